@@ -1,0 +1,1 @@
+"""Run folders, and the executors that fill them."""

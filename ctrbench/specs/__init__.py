@@ -1,0 +1,1 @@
+"""Plain typed values that the other packages share. Nothing here imports torch or Polars."""

@@ -1,0 +1,69 @@
+"""How values are stored: as versioned JSON, in files and folders that appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ctrbench.specs.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+def digest(value: Any) -> str:
+    """Sixteen hex digits that identify a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def adapter(kind: type[T]) -> "TypeAdapter[T]":
+    """The validator of a dataclass. Pydantic is imported late, so that `--help` does not pay for it."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def write_json(path: Path, value: Any, version: int) -> None:
+    """Store a dataclass with its format version."""
+    with replacing(path) as draft:
+        draft.write_text(json.dumps({"format": version, **asdict(value)}), encoding="utf-8")
+
+
+def read_json(path: Path, kind: type[T], version: int) -> T:
+    """Read what `write_json` stored, refusing damaged files and formats that this release does not know."""
+    try:
+        document = json.loads(path.read_bytes())
+        found = document.pop("format")
+        if found == version:
+            return adapter(kind).validate_python(document)
+    except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
+        raise InputError(f"{path} is missing or damaged: {error}") from error
+    raise InputError(f"{path} has format {found}, and this release reads format {version}. Upgrade ctrbench.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield an unused hidden path beside `path`; the file or folder made there becomes `path` on success.
+
+    A file replaces an older one. A folder needs `path` to be absent.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield draft
+        os.replace(draft, path)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)
