@@ -1,0 +1,1 @@
+"""Studies plan runs, hand them to an executor, and summarise them as a `StudyResult`."""
