@@ -1,0 +1,1 @@
+"""From raw rows to a prepared data set: source, chunks, split, fit on the training rows, encode, store."""
