@@ -1,0 +1,165 @@
+"""One class for each kind of field. Each takes in chunks, fits on the training rows, then encodes the chunks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ctrbench.data import scaling, values
+from ctrbench.data.chunk import Chunk
+from ctrbench.data.encoding import FieldRule, NumberRule
+from ctrbench.data.interner import Interner
+from ctrbench.data.spool import Spool
+from ctrbench.data.writer import Encoded, Ragged
+from ctrbench.specs.schema import FIRST_VALUE, MISSING, RARE, Field
+
+QUANTILE_SAMPLE = 200_000  # training values, evenly spaced
+
+Masks = Sequence[np.ndarray]  # for each chunk, which of its rows count
+
+
+@dataclass(frozen=True)
+class Fitted:
+    rule: FieldRule
+    field: Field
+    vocabulary: pl.DataFrame  # value and count, in order of id
+    missing: int  # training rows without a value
+
+
+class Column(ABC):
+    def __init__(self, rule: FieldRule, decimal: str, scratch: Path) -> None:
+        self.rule = rule
+        self._decimal = decimal
+        self._codes = Spool(scratch.with_suffix(".codes"))
+        self._field = Field(rule.name, rule.kind, ())
+
+    @abstractmethod
+    def add(self, chunk: Chunk) -> None: ...
+
+    @abstractmethod
+    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted: ...
+
+    @abstractmethod
+    def encode(self, chunk: int) -> Encoded: ...
+
+    def _rank(self, names: pl.Series, counts: np.ndarray, max_values: int | None) -> tuple[Fitted, np.ndarray]:
+        """Rank values by count, ties by their own order. `counts[0]` is of missing values, and the rest go with `names`.
+
+        Also returns the id for each entry of `counts`.
+        """
+        seen = np.flatnonzero(counts[1:])
+        seen = seen[names.gather(seen).arg_sort().to_numpy()]
+        ranked = seen[np.argsort(-counts[1:][seen], kind="stable")][:max_values]
+        ids = np.full(counts.size, RARE, np.int32)
+        ids[0] = MISSING
+        ids[ranked + 1] = np.arange(FIRST_VALUE, FIRST_VALUE + ranked.size)
+        vocabulary = pl.DataFrame({"value": names.gather(ranked).cast(pl.String), "count": counts[ranked + 1]})
+        frequencies = tuple((count, size) for size, count in vocabulary["count"].rle().struct.unnest().iter_rows())
+        return Fitted(self.rule, replace(self._field, frequencies=frequencies), vocabulary, int(counts[0])), ids
+
+
+class CategoryColumn(Column):
+    def __init__(self, rule: FieldRule, decimal: str, scratch: Path) -> None:
+        super().__init__(rule, decimal, scratch)
+        self._interner = Interner()
+
+    def add(self, chunk: Chunk) -> None:
+        self._codes.append_codes(self._interner.add(values.category(chunk, self.rule)))
+
+    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
+        names, self._interner = self._interner.values().rechunk(), Interner()
+        counts = np.zeros(names.len() + 1, np.int64)
+        for chunk, mask in enumerate(train):
+            np.add.at(counts, self._chosen(chunk, mask), 1)
+        fitted, self._ids = self._rank(names, counts, max_values)
+        return fitted
+
+    def encode(self, chunk: int) -> Encoded:
+        return {self._field.id_column: self._ids.take(self._codes[chunk])}
+
+    def _chosen(self, chunk: int, mask: np.ndarray) -> np.ndarray:
+        return self._codes[chunk][mask]
+
+
+class ListColumn(CategoryColumn):
+    def __init__(self, rule: FieldRule, decimal: str, scratch: Path) -> None:
+        super().__init__(rule, decimal, scratch)
+        self._lengths = Spool(scratch.with_suffix(".lengths"))
+
+    def add(self, chunk: Chunk) -> None:
+        items, lengths = values.items(chunk, self.rule)
+        self._codes.append_codes(self._interner.add(items))
+        self._lengths.append_codes(lengths)
+
+    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
+        longest = max(int(self._lengths[chunk][mask].max(initial=1)) for chunk, mask in enumerate(kept))
+        self._field = replace(self._field, max_length=longest)
+        return super().fit(train, kept, max_values)
+
+    def encode(self, chunk: int) -> Encoded:
+        return {self._field.id_column: Ragged(self._ids.take(self._codes[chunk]), self._lengths[chunk])}
+
+    def _chosen(self, chunk: int, mask: np.ndarray) -> np.ndarray:
+        return Ragged(self._codes[chunk], self._lengths[chunk])[mask].items
+
+
+class NumberColumn(Column):
+    """Each chunk keeps its own distinct values, so logarithms are taken once per value and memory stays level."""
+
+    def __init__(self, rule: FieldRule, decimal: str, scratch: Path) -> None:
+        super().__init__(rule, decimal, scratch)
+        self._distinct = Spool(scratch.with_suffix(".distinct"))
+        self._number = rule.number or NumberRule()
+
+    def add(self, chunk: Chunk) -> None:
+        interner = Interner(pl.Float64)
+        self._codes.append_codes(interner.add(values.numbers(chunk, self.rule.column, self._decimal)))
+        self._distinct.append(interner.values().to_numpy())
+
+    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
+        if self._number.buckets == "quantile":
+            self._number = scaling.fit_edges(self._number, self._sample(train))
+        tallies = []
+
+        def tallied() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for chunk, mask in enumerate(train):
+                counts = np.bincount(self._codes[chunk][mask], minlength=1)[1:]
+                seen = np.flatnonzero(counts)
+                distinct = self._distinct[chunk][seen]
+                tallies.append(_total(scaling.buckets(distinct, self._number), counts[seen]))
+                yield distinct, counts[seen]
+
+        self._number = scaling.fit_scale(self._number, tallied())
+        self.rule = replace(self.rule, number=self._number)
+        names, counts = _total(*map(np.concatenate, zip(*tallies, strict=True)))
+        missing = sum(np.count_nonzero(mask) for mask in train) - counts.sum()
+        fitted, _ = self._rank(pl.Series(names), np.concatenate([[missing], counts]), max_values)
+        self._buckets = fitted.vocabulary["value"].cast(pl.Float64).to_numpy()
+        return fitted
+
+    def encode(self, chunk: int) -> Encoded:
+        codes = self._codes[chunk].astype(np.intp)
+        ids, scaled = scaling.encode(np.concatenate([[np.nan], self._distinct[chunk]]), self._number, self._buckets)
+        return {self._field.id_column: ids.take(codes), self._field.value_column: scaled.take(codes)}
+
+    def _sample(self, train: Masks) -> np.ndarray:
+        """Evenly spaced training values, not counting the missing ones."""
+        present = sum(np.count_nonzero(self._codes[chunk][mask]) for chunk, mask in enumerate(train))
+        step, passed, sample = present // QUANTILE_SAMPLE + 1, 0, []
+        for chunk, mask in enumerate(train):
+            codes = self._codes[chunk][mask]
+            codes = codes[codes != 0]
+            sample.append(self._distinct[chunk][codes[-passed % step :: step] - 1])
+            passed += codes.size
+        return np.concatenate(sample)
+
+
+def _total(names: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    distinct, inverse = np.unique(names, return_inverse=True)
+    return distinct, np.bincount(inverse, counts).astype(np.int64)
+
+
+COLUMNS: dict[str, type[Column]] = {"category": CategoryColumn, "list": ListColumn, "number": NumberColumn}

@@ -1,0 +1,94 @@
+"""The data folder: one subfolder for each prepared data set. Loads Polars only to build `demo`."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ctrbench.data.catalogue import BUILT_IN
+from ctrbench.data.encoding import ENCODING_FILE
+from ctrbench.data.options import PrepareOptions
+from ctrbench.specs.errors import InputError, check_name
+from ctrbench.specs.progress import Progress
+from ctrbench.specs.schema import SCHEMA_FILE, SPLITS, VOCABULARY_FILE, Dataset
+
+_OUR_FILES = {SCHEMA_FILE, ENCODING_FILE, VOCABULARY_FILE, *(f"{split}.parquet" for split in SPLITS)}
+_PREVIOUS = ".previous."
+
+
+def list_datasets(root: Path) -> list[Dataset]:
+    """The prepared data sets, the last prepared first. Damaged ones are left out."""
+    datasets = []
+    for folder in _folders(root).values():
+        with suppress(InputError):
+            datasets.append(Dataset.open(folder))
+    return datasets
+
+
+def find_dataset(root: Path, name: str | None, progress: Progress, prefer: str | None = None) -> Dataset:
+    """The data set `name`; else `prefer` if it is prepared; else the last prepared; else `demo`, built on demand."""
+    folders = _folders(root)
+    name = name or (prefer if prefer in folders else None) or next(iter(folders), "demo")
+    if name in folders:
+        return Dataset.open(folders[name])
+    if name != "demo" and name in BUILT_IN:
+        raise InputError(f"{name} is not prepared in {root}. Run: ctrbench prepare {name}")
+    check_name("data set", name, dict.fromkeys([*folders, "demo"]))
+    from ctrbench.data.prepare import prepare
+
+    return prepare("demo", root, PrepareOptions(), progress).dataset
+
+
+def _folders(root: Path) -> dict[str, Path]:
+    """By name, the last prepared first. Where a replacement was killed halfway, the earlier data still counts."""
+    found: dict[str, tuple[int, Path]] = {}
+    for schema in (*root.glob(f"{_PREVIOUS}*/{SCHEMA_FILE}"), *root.glob(f"[!.]*/{SCHEMA_FILE}")):
+        with suppress(FileNotFoundError):
+            found[schema.parent.name.removeprefix(_PREVIOUS)] = (schema.stat().st_mtime_ns, schema.parent)
+    return {name: found[name][1] for name in sorted(found, key=lambda name: found[name], reverse=True)}
+
+
+@contextmanager
+def drafting(root: Path, name: str, progress: Progress) -> Iterator[tuple[Path, Path]]:
+    """Yield an empty folder, which on success takes the place of the data set `name`, and a scratch folder."""
+    from filelock import FileLock, Timeout
+
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise InputError(f"{name!r} cannot name a data set: use letters, digits, _ - + and . (see --name).")
+    folder, previous, work = root / name, root / f"{_PREVIOUS}{name}", root / f".draft.{name}"
+    lock = FileLock(root / f".{name}.lock")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            progress.message(f"Waiting for another process that is preparing {name}.")
+            lock.acquire()
+        try:
+            _check_ours(folder)
+            shutil.rmtree(work, ignore_errors=True)
+            draft, scratch = work / "data", work / "scratch"
+            draft.mkdir(parents=True)
+            scratch.mkdir()
+            yield draft, scratch
+            if folder.exists():
+                shutil.rmtree(previous, ignore_errors=True)
+                os.rename(folder, previous)
+            os.rename(draft, folder)
+            shutil.rmtree(previous, ignore_errors=True)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+            lock.release()
+    except OSError as error:
+        raise InputError(f"Cannot write {name} in {root}: {error}") from error
+
+
+def _check_ours(folder: Path) -> None:
+    """Replacing a folder must not delete anything that `prepare` did not write."""
+    if not folder.exists():
+        return
+    held = {path.name for path in folder.glob("[!.]*")} if folder.is_dir() else {folder.name}
+    if held and not (held <= _OUR_FILES and held & {SCHEMA_FILE, ENCODING_FILE} and VOCABULARY_FILE in held):
+        raise InputError(f"{folder} is there already and is more than a prepared data set. Choose another --name.")

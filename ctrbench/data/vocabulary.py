@@ -1,0 +1,37 @@
+"""`vocabulary.parquet`: each field's values with their ids and training counts."""
+
+import hashlib
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ctrbench.specs.schema import FIRST_VALUE
+
+_SCHEMA = pa.schema({"field": pa.large_string(), "value": pa.large_string(), "id": pa.int32(), "count": pa.int64()})
+_SLICE_ROWS = 1 << 20
+
+
+class VocabularyWriter:
+    def __init__(self, path: Path) -> None:
+        self._file = pq.ParquetWriter(
+            path,
+            _SCHEMA,
+            compression="lz4",
+            use_dictionary=["field"],
+            use_byte_stream_split=["id", "count"],
+            write_statistics=["field"],
+        )
+
+    def write(self, field: str, ranked: pl.DataFrame) -> str:
+        """Add one field's values and counts, given in order of id. Returns a digest of the values."""
+        hashed = hashlib.sha256()
+        for part in ranked.with_row_index("id", FIRST_VALUE).iter_slices(_SLICE_ROWS):
+            rows = part.select(field=pl.lit(field), value="value", id=pl.col("id").cast(pl.Int32), count="count")
+            self._file.write_table(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
+            hashed.update(part["value"].str.join("\0").item().encode() + b"\0")
+        return hashed.hexdigest()
+
+    def close(self) -> None:
+        self._file.close()

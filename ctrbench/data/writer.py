@@ -1,0 +1,88 @@
+"""Writes one split's Parquet file in even row groups, and digests its content."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ctrbench.specs.schema import ROW_GROUP_ROWS
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Lists of ids: all items one after another, and each row's count."""
+
+    items: np.ndarray
+    lengths: np.ndarray
+
+    def __getitem__(self, keep: np.ndarray) -> "Ragged":
+        return Ragged(self.items[np.repeat(keep, self.lengths)], self.lengths[keep])
+
+
+Encoded = dict[str, np.ndarray | Ragged]
+
+
+def to_arrow(columns: Encoded) -> pa.Table:
+    return pa.Table.from_arrays([_array(column) for column in columns.values()], names=list(columns))
+
+
+def _array(column: np.ndarray | Ragged) -> pa.Array:
+    if isinstance(column, Ragged):
+        offsets = np.concatenate([[0], np.cumsum(column.lengths)]).astype(np.int32)
+        return pa.ListArray.from_arrays(_array(offsets), _array(column.items))
+    # pa.array would import pandas, where it is installed.
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, [None, pa.py_buffer(column)])
+
+
+def _parts(columns: Encoded) -> Iterator[tuple[str, np.ndarray]]:
+    for name, column in columns.items():
+        if isinstance(column, Ragged):
+            yield name, column.items
+            yield f"lengths:{name}", column.lengths.astype(np.int32)
+        else:
+            yield name, column
+
+
+class SplitWriter:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: pq.ParquetWriter | None = None
+        self._waiting: list[pa.Table] = []
+        self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+
+    def write(self, columns: Encoded) -> None:
+        for name, array in _parts(columns):
+            self._hashes[name].update(array)
+        rows = pa.concat_tables([*self._waiting, to_arrow(columns)])
+        whole = rows.num_rows - rows.num_rows % ROW_GROUP_ROWS
+        self._store(rows.slice(0, whole))
+        self._waiting = [rows.slice(whole)]
+
+    def finish(self) -> dict[str, str]:
+        """Write the last rows, and return each column's digest, which no chunk size or file format affects."""
+        self._store(self._waiting.pop())
+        return {name: hashed.hexdigest() for name, hashed in self._hashes.items()}
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _store(self, rows: pa.Table) -> None:
+        if not rows.num_rows:
+            return
+        # Of the encodings that shrink ids, this one is the quickest to write and to read.
+        self._file = self._file or pq.ParquetWriter(
+            self._path,
+            rows.schema,
+            compression="lz4",
+            use_dictionary=False,
+            use_byte_stream_split=True,
+            write_statistics=False,
+        )
+        self._file.write_table(rows, row_group_size=ROW_GROUP_ROWS)
