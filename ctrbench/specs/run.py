@@ -1,12 +1,14 @@
 """A run's spec, which decides its numbers, and the record of what came out."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from ctrbench.specs.settings import TrainConfig
-from ctrbench.specs.stored import digest
+from ctrbench.specs.stored import digest, read_json
 
 RUN_FORMAT = 1
+RECORD_FILE, WEIGHTS_FILE, LOGITS_FILE = "run.json", "weights.safetensors", "test-logits.npy"
 # Raise this with any change to built-in code or defaults that changes a run's numbers; tests pin loss curves to it.
 NUMERICS = 1
 
@@ -69,3 +71,7 @@ class RunRecord:
     @property
     def train_seconds(self) -> float:
         return sum(epoch.train_seconds for epoch in self.epochs)
+
+
+def read_record(folder: Path) -> RunRecord:
+    return read_json(folder / RECORD_FILE, RunRecord, RUN_FORMAT)

@@ -1,0 +1,61 @@
+"""Products of matrices that are too small for a BLAS call, blocked to keep the multiply units busy."""
+
+import numpy as np
+
+from ctrbench.kernels.lanes import Lanes, Width, full, helper, load, store, total, width
+
+TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
+TILE_LANES = width(TILE)
+DOT = 8  # `add_dots` works on multiples of this
+_DOT_LANES = width(DOT)
+
+
+@helper
+def multiply(lanes: Width, out: np.ndarray, a: np.ndarray, b: np.ndarray, add: bool) -> None:
+    """`out = a @ b`, or `+=`, for as many columns as `lanes` has. `a` may have any strides."""
+    rows, inner = a.shape
+    for i in range(0, rows, 2):
+        first, second = np.uint64(i), np.uint64(min(i + 1, rows - 1))
+        x = load(lanes, out, (first, 0)) if add else full(lanes, 0.0)
+        y = load(lanes, out, (second, 0)) if add else full(lanes, 0.0)
+        for k in range(inner):
+            row = load(lanes, b, (k, 0))
+            x += a[first, k] * row
+            y += a[second, k] * row
+        store(out, (first, 0), x)
+        store(out, (second, 0), y)
+
+
+@helper
+def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    """`out += a @ b.T`, in blocks of 2 by 4. At an edge a block repeats the last row."""
+    for i0 in range(0, len(a), 2):
+        i1 = min(i0 + 1, len(a) - 1)
+        for j0 in range(0, len(b), 4):
+            j1, j2, j3 = min(j0 + 1, len(b) - 1), min(j0 + 2, len(b) - 1), min(j0 + 3, len(b) - 1)
+            x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = full(_DOT_LANES, 0.0)
+            for k in range(0, a.shape[1], DOT):
+                x, y = load(_DOT_LANES, a, (i0, k)), load(_DOT_LANES, a, (i1, k))
+                b0, b1 = load(_DOT_LANES, b, (j0, k)), load(_DOT_LANES, b, (j1, k))
+                b2, b3 = load(_DOT_LANES, b, (j2, k)), load(_DOT_LANES, b, (j3, k))
+                x0, x1, x2, x3 = x0 + x * b0, x1 + x * b1, x2 + x * b2, x3 + x * b3
+                y0, y1, y2, y3 = y0 + y * b0, y1 + y * b1, y2 + y * b2, y3 + y * b3
+            _add_totals(out, i0, j0, len(b), x0, x1, x2, x3)
+            if i1 > i0:
+                _add_totals(out, i1, j0, len(b), y0, y1, y2, y3)
+
+
+@helper
+def _add_totals(out: np.ndarray, i: int, j: int, stop: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    totals = total(a), total(b), total(c), total(d)
+    for k in range(4):
+        if j + k < stop:
+            out[np.uint64(i), np.uint64(j + k)] += totals[k]
+
+
+@helper
+def transpose(out: np.ndarray, a: np.ndarray) -> None:
+    """`out[j, i] = a[i, j]`, over the shape of `a`."""
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j]

@@ -1,0 +1,67 @@
+"""What a model is: a small network from field vectors to logits. It owns no table, loop or file."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Protocol
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from torch import Tensor, nn
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part for part in value.strip("[]() ").split(",") if part.strip()]
+    return value
+
+
+# Layer sizes, written on the command line as 256,256
+Sizes = Annotated[tuple[PositiveInt, ...], BeforeValidator(_split_commas), Field(min_length=1)]
+
+
+class ModelConfig(BaseModel):
+    """A model's options, which `--set` reaches."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class InputShape:
+    fields: int
+    embed: int
+
+    @property
+    def flat(self) -> int:
+        return self.fields * self.embed
+
+
+class Fields(Protocol):
+    """A batch as a model sees it."""
+
+    @property
+    def vectors(self) -> Tensor:
+        """(batch, fields, embed)"""
+
+    @property
+    def first_order(self) -> Tensor:
+        """(batch,): the sum of one weight per id, as in a logistic regression."""
+
+    def project(self, weight: Tensor) -> Tensor:
+        """`vectors.flatten(1) @ weight`, which the table can compute once per distinct id."""
+
+
+class Model(nn.Module):
+    """A subclass takes `(shape: InputShape, config: Config)`, and says here what it needs from the table."""
+
+    Config: ClassVar[type[ModelConfig]] = ModelConfig
+
+    paper: ClassVar[str] = ""
+    uses_vectors: ClassVar[bool] = True
+    uses_first_order: ClassVar[bool] = False
+    min_fields: ClassVar[int] = 1
+
+    def forward(self, fields: Fields) -> Tensor:
+        """Logits of shape (batch,)."""
+        raise NotImplementedError
+
+    def attention(self, fields: Fields) -> Tensor | None:
+        """(batch, fields, fields): the weight that each field (row) gives to each field, if the model has any."""
+        return None

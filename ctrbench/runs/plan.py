@@ -1,0 +1,80 @@
+"""From a user's settings to run specs. Everything that can be refused is refused here, before any work."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from ctrbench.models.registry import model_class, model_names
+from ctrbench.runs.options import split_assignments
+from ctrbench.specs.errors import InputError, check_name
+from ctrbench.specs.hardware import resolve_device, resolve_precision
+from ctrbench.specs.run import RunSpec
+from ctrbench.specs.schema import Dataset, Schema
+from ctrbench.specs.settings import PROTOCOLS, Settings, TrainConfig
+from ctrbench.specs.stored import adapter
+
+__all__ = ["Job", "model_names", "plan"]
+
+_MOST = {"embed": 1024, "seed": 2**63 - 1}
+_ABOVE_ZERO = ("embed", "batch", "lr", "lr_decay", "lr_cut", "epochs", "min_count", "init_std", "clip")
+_ZERO_OR_ABOVE = ("l2", "embed_l2", "patience")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A spec, with what this machine needs to train it."""
+
+    dataset: Dataset
+    spec: RunSpec
+    device: str
+
+
+def plan(dataset: Dataset, models: Sequence[str], settings: Settings, seeds: Iterable[int]) -> list[Job]:
+    """One job for each model and seed, model by model."""
+    for model in models:
+        check_name("model", model, model_names())
+    seeds = list(seeds)
+    for seed in seeds:
+        _check_range("seed", seed, zero=True)
+    training, options = split_assignments(settings.set, models)
+    config = _train_config(dataset.schema, settings, training)
+    if len(dataset.schema.fields) - len(config.drop) == 1:
+        for model in models:
+            if model_class(model).min_fields > 1:
+                raise InputError(f"{model} crosses fields, so it needs two, and this run would have one.")
+    device = resolve_device(settings.device)
+    precision = resolve_precision(settings.precision, device)
+    spec = RunSpec(dataset.schema.fingerprint, "", {}, config, 0, "cpu" if device == "cpu" else "cuda", precision)
+    return [
+        Job(dataset, replace(spec, model=model, options=options[model], seed=seed), device)
+        for model in models
+        for seed in seeds
+    ]
+
+
+def _train_config(schema: Schema, settings: Settings, assigned: dict[str, Any]) -> TrainConfig:
+    """The protocol with the user's changes, in one spelling, so that equal settings have equal hashes."""
+    protocol = PROTOCOLS[check_name("protocol", settings.protocol or "can", PROTOCOLS)]
+    flags = {field.name: getattr(settings, field.name, None) for field in fields(TrainConfig)}
+    values = vars(protocol) | {name: value for name, value in flags.items() if value is not None} | assigned
+    check_name("--numbers", values["numbers"], ("bucket", "scale"))
+    for name in (*_ABOVE_ZERO, *_ZERO_OR_ABOVE):
+        if values[name] is not None:
+            _check_range(name, values[name], zero=name in _ZERO_OR_ABOVE)
+    names = [field.name for field in schema.fields]
+    dropped = {check_name("field", name, names) for name in settings.drop}
+    if len(dropped) == len(names):
+        raise InputError("--drop leaves no field to train on.")
+    values["drop"] = [name for name in names if name in dropped]
+    values["min_count"] = values["min_count"] or schema.min_count
+    if values["embed_l2"] == values["l2"]:
+        values["embed_l2"] = None
+    return adapter(TrainConfig).validate_python(values)
+
+
+def _check_range(name: str, value: float, zero: bool) -> None:
+    most = _MOST.get(name, math.inf)
+    if not (math.isfinite(value) and 0 <= value <= most and (zero or value > 0)):
+        limit = f" and at most {most}" if name in _MOST else ""
+        raise InputError(f"{name} must be {'0 or more' if zero else 'above 0'}{limit}, not {value}.")

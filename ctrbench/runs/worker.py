@@ -1,0 +1,93 @@
+"""A worker process, and the handle with which an executor drives it. They exchange lines of JSON over pipes."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ctrbench.runs.attempt import attempt
+from ctrbench.runs.folder import Failure, Run, RunStore
+from ctrbench.runs.plan import Job
+from ctrbench.specs.errors import InputError
+from ctrbench.specs.progress import Update
+from ctrbench.specs.run import RunSpec
+from ctrbench.specs.schema import Dataset
+from ctrbench.specs.stored import adapter
+
+
+class Worker:
+    """Trains one job at a time in its own process, which starts again if it dies."""
+
+    def __init__(self, store: RunStore, threads: int) -> None:
+        self._store, self._threads = store, threads
+        self._process = self._start()
+
+    def attempt(self, job: Job, update: Update) -> Run | Failure:
+        if self._process.poll() is not None:
+            self.stop()
+            self._process = self._start()
+        assert self._process.stdin and self._process.stdout
+        request = {"dataset": str(job.dataset.folder), "spec": asdict(job.spec), "device": job.device}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        for line in self._process.stdout:
+            match json.loads(line):
+                case ["progress", done, detail]:
+                    update(done, detail)
+                case ["finished", folder]:
+                    return Run.open(Path(folder))
+                case ["failed", cause]:
+                    return Failure(job.spec, cause)
+                case ["refused", cause]:
+                    raise InputError(cause)
+        return Failure(job.spec, f"Its worker died with status {self._process.wait()}; it may have run out of memory.")
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def stop(self) -> None:
+        self.kill()
+        self._process.communicate()
+
+    def _start(self) -> "subprocess.Popen[str]":
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), str(self._threads))
+        command = [sys.executable, "-P", "-m", __name__, str(self._store.results)]
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | threads
+        )
+
+
+def _serve(store: RunStore) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the executor decides
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints stays out of the replies
+    requests: queue.Queue[str] = queue.Queue()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            requests.put(line)
+        os._exit(0)  # the executor is gone, even if it was killed
+
+    def reply(*message: Any) -> None:
+        print(json.dumps(message), file=replies, flush=True)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        request = json.loads(requests.get())
+        try:
+            spec = adapter(RunSpec).validate_python(request["spec"])
+            job = Job(Dataset.open(Path(request["dataset"])), spec, request["device"])
+            outcome = attempt(job, store, lambda done, detail="": reply("progress", done, detail))
+        except (InputError, OSError) as error:
+            reply("refused", str(error))
+        else:
+            reply(*(("finished", str(outcome.folder)) if isinstance(outcome, Run) else ("failed", outcome.cause)))
+
+
+if __name__ == "__main__":
+    _serve(RunStore(Path(sys.argv[1])))

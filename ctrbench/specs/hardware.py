@@ -1,0 +1,65 @@
+"""What this machine offers, found without loading torch where that is possible."""
+
+import ctypes
+import math
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ctrbench.specs.errors import InputError, check_name
+from ctrbench.specs.run import Precision
+
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, given its affinity and a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def resolve_device(device: str) -> str:
+    """`cpu`, `cuda` or `cuda:N`."""
+    numbered = re.fullmatch(r"cuda:(\d+)", device)
+    if not numbered and check_name("device", device, ("auto", "cpu", "cuda")) == "cpu":
+        return device
+    count = _cuda_devices()
+    if device == "auto":
+        return "cuda" if count else "cpu"
+    if (int(numbered[1]) if numbered else 0) >= count:
+        raise InputError(f"--device {device}: torch finds {count} CUDA devices here. Use --device cpu.")
+    return device
+
+
+def resolve_precision(precision: str, device: str) -> Precision:
+    if check_name("precision", precision, ("auto", "fp32", "bf16")) == "auto":
+        return "bf16" if _has_bf16(device) else "fp32"
+    return "bf16" if precision == "bf16" else "fp32"
+
+
+def _cuda_devices() -> int:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _has_bf16(device: str) -> bool:
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    from llvmlite.binding import get_host_cpu_features
+
+    # Only x86 counts: some ARM cores have bf16 instructions, but Apple's fp32 matrix units do not use them.
+    try:
+        return bool(get_host_cpu_features().get("avx512bf16"))
+    except RuntimeError:  # LLVM cannot list the features on this system
+        return False

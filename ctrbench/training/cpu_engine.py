@@ -1,0 +1,63 @@
+"""Training steps and scoring on a CPU."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ctrbench.kernels import adam
+from ctrbench.kernels.lanes import width
+from ctrbench.specs.run import RunSpec
+from ctrbench.training.batches import Rows
+from ctrbench.training.engine import SCORING_ROWS, Engine, clip_factor, loss_gradient
+from ctrbench.training.network import Network, is_decayed
+from ctrbench.training.replay import ReplayTable
+
+
+class CPUEngine(Engine):
+    def __init__(self, network: Network, spec: RunSpec, trains: bool) -> None:
+        super().__init__(network, spec)
+        self._table = ReplayTable(network, spec.train.table_l2 if trains else None)
+        if trains:
+            self._adam = FlatAdam(list(network.model.parameters()), spec.train.l2)
+
+    def steps(self, window: Rows, batches: list[np.ndarray], lr: float) -> Iterator[Tensor]:
+        for numbers in batches:
+            batch = window[numbers]
+            fields = self._table.fetch(batch)
+            with self.autocast():
+                logits = self.network.model(fields).float()
+            logits.backward(loss_gradient(logits, torch.from_numpy(batch.targets)))
+            scale = 1.0
+            if clip := self.spec.train.clip:
+                norm = (self._adam.gradient.square().sum() + fields.squared_gradient_norm()).sqrt()
+                scale = float(clip_factor(norm, clip))
+            self._table.update(fields, lr, scale)
+            self._adam.update(self._table.step, lr, scale)
+            yield logits.detach()
+
+    def end_epoch(self) -> None:
+        self._table.catch_up()
+
+    def fields(self, rows: Rows):
+        return map(self._table.fetch, rows.pieces(SCORING_ROWS))
+
+
+class FlatAdam:
+    """Adam for a model's own parameters, which it moves, with their gradients, into one array."""
+
+    def __init__(self, parameters: list[nn.Parameter], l2: float) -> None:
+        blocks = [-(-parameter.numel() // adam.BLOCK) for parameter in parameters]
+        offsets = [adam.BLOCK * count for count in accumulate(blocks, initial=0)]
+        state, self.gradient = torch.zeros(3, offsets[-1]), torch.zeros(offsets[-1])
+        for parameter, offset in zip(parameters, offsets, strict=False):
+            own = slice(offset, offset + parameter.numel())
+            parameter.data = state[adam.WEIGHT, own].view_as(parameter).copy_(parameter.data)
+            parameter.grad = self.gradient[own].view_as(parameter)
+        decays = np.repeat([2 * l2 * is_decayed(parameter) for parameter in parameters], blocks).astype(np.float32)
+        self._arrays = width(adam.BLOCK), state.numpy(), self.gradient.numpy(), decays
+
+    def update(self, step: int, lr: float, scale: float) -> None:
+        adam.update_dense(*self._arrays, scale, *adam.step_scalars(step, lr))

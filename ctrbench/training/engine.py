@@ -1,0 +1,58 @@
+"""What the loop needs from a device: training steps, and fields to score."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctrbench.models.base import Fields
+from ctrbench.specs.run import RunSpec
+from ctrbench.training.batches import Rows
+from ctrbench.training.network import Network
+
+SCORING_ROWS = 2048
+
+
+class Engine(ABC):
+    """Every engine's steps are those of `torch.optim.Adam` over the whole network."""
+
+    def __init__(self, network: Network, spec: RunSpec) -> None:
+        self.network, self.spec = network, spec
+
+    @abstractmethod
+    def steps(self, window: Rows, batches: list[np.ndarray], lr: float) -> Iterator[Tensor]:
+        """Train on each batch of row numbers, and yield its logits, which the next step may overwrite."""
+
+    @abstractmethod
+    def end_epoch(self) -> None:
+        """Finish all work that steps have left pending."""
+
+    @abstractmethod
+    def fields(self, rows: Rows) -> Iterator[Fields]:
+        """The rows' fields, a piece at a time."""
+
+    @torch.no_grad()
+    def logits(self, rows: Rows) -> np.ndarray:
+        """Scores, always in fp32."""
+        model = self.network.model.eval()
+        return torch.cat([model(fields) for fields in self.fields(rows)]).cpu().numpy()
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.spec.precision == "fp32":
+            return nullcontext()
+        return torch.autocast(self.network.table.device.type, torch.bfloat16, cache_enabled=False)
+
+
+def loss_gradient(logits: Tensor, targets: Tensor) -> Tensor:
+    """The gradient of the batch's mean weighted logloss with respect to its logits."""
+    labels, weights = targets.unbind(1)
+    return logits.detach().sigmoid().sub_(labels).mul_(weights).div_(len(logits))
+
+
+def clip_factor(norm: Tensor, limit: float) -> Tensor:
+    """As in `torch.nn.utils.clip_grad_norm_`."""
+    return (limit / (norm + 1e-6)).clamp(max=1)

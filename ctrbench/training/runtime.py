@@ -1,0 +1,45 @@
+"""The state of the process while it trains or scores: threads, denormals and the allocator."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+
+import numba
+import torch
+from llvmlite.binding import get_host_cpu_name
+
+from ctrbench.kernels.threads import flush_denormals
+from ctrbench.specs.hardware import usable_cores
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    """Give torch and numba the same threads, no more than the process has cores for, with denormals flushed."""
+    before = torch.get_num_threads()
+    threads = min(before, usable_cores(), numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)  # first, as starting numba's pool resets OpenMP's thread count
+    torch.set_num_threads(threads)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed memory: otherwise each step returns its activations to the system and faults them in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    flush_denormals(threads, True)
+    try:
+        yield
+    finally:
+        flush_denormals(threads, False)
+        torch.set_num_threads(before)
+
+
+def environment(device: torch.device) -> dict[str, str]:
+    """What must be equal for a run's numbers to repeat exactly."""
+    found = {"cpu": f"{platform.machine()} {get_host_cpu_name()}", "threads": str(torch.get_num_threads())}
+    if device.type == "cuda":
+        found["gpu"] = torch.cuda.get_device_name(device)
+    found |= {"system": platform.system(), "python": platform.python_version()}
+    return found | {package: version(package) for package in ("ctrbench", "torch", "numba", "numpy")}

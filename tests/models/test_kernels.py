@@ -1,0 +1,53 @@
+"""Each fused float32 path against the same layer's plain torch form in float64, values and gradients."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from ctrbench.models.layers.cin import CompressedInteractions
+from ctrbench.models.layers.crossing import CrossingLayer
+from ctrbench.models.layers.pairs import inner_products, pooled_products
+
+
+def assert_twins(layer, *inputs):
+    def results(layer, dtype):
+        own = [x.detach().to(dtype).requires_grad_() for x in inputs]
+        parameters = list(layer.to(dtype).parameters()) if isinstance(layer, nn.Module) else []
+        out = layer(*own)
+        upstream = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(dtype)
+        return out, *torch.autograd.grad(out, own + parameters, upstream)
+
+    for fused, plain in zip(results(layer, torch.float32), results(copy.deepcopy(layer), torch.float64), strict=True):
+        torch.testing.assert_close(fused.double(), plain, rtol=0, atol=3e-5 * max(1, plain.abs().max().item()))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("layer", [pooled_products, inner_products])
+@pytest.mark.parametrize("shape", [(1, 2, 10), (37, 39, 10), (5, 7, 32)])
+def test_pairs(layer, shape):
+    assert_twins(layer, torch.randn(shape))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 10), (9, 39, 10), (3, 7, 32)])
+@pytest.mark.parametrize("maps", [(5, 4), (32, 33, 7)])
+def test_cin(shape, maps):
+    assert_twins(CompressedInteractions(shape[1], maps), torch.randn(shape))
+
+
+@pytest.mark.parametrize("fields", [1, 5, 8, 39])
+@pytest.mark.parametrize(("size", "heads", "residual"), [(32, 2, True), (9, 3, True), (10, 1, False)])
+def test_crossing(fields, size, heads, residual):
+    layer = CrossingLayer(10, 7, size, heads, residual)
+    for parameter in layer.parameters():
+        nn.init.normal_(parameter, std=0.5)
+    assert_twins(layer, torch.randn(5, fields, 10), torch.randn(5, fields, 7))
+
+
+def test_crossing_with_scores_far_apart():
+    assert_twins(CrossingLayer(10, 7, 8, 2, True), 6 * torch.randn(5, 6, 10), 6 * torch.randn(5, 6, 7))
