@@ -1,1 +1,19 @@
 """Which click-through-rate model is better on your data, and is the difference real?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ctrbench.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    """Hand out the API on first use, so that importing one part of the package does not import the rest."""
+    api = import_module("ctrbench.api")
+    if name == "__all__" or name in api.__all__:
+        return getattr(api, name)
+    raise AttributeError(f"module 'ctrbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __getattr__("__all__")

@@ -6,6 +6,7 @@ from ctrbench.studies.result import Cell, Column, Estimate, Table
 
 GAP = 2  # characters between columns
 _NARROWEST_TEXT = 16  # a text column wraps only down to this width
+_LONGEST_WORD = 48  # that is kept whole, so that a name can be copied
 
 
 def one_line(text: str) -> str:
@@ -50,7 +51,9 @@ def fit(table: Table, width: int) -> list[dict[int, int]]:
         title = one_line(column.title)
         least = max([content, *map(cell_len, title.split())])
         wanted.append(max(content, cell_len(title)))
-        needed.append(min(least, _NARROWEST_TEXT) if column.kind == "text" else least)
+        word = max((cell_len(word) for row in body for word in row[index].split()), default=0)
+        narrowest = max(_NARROWEST_TEXT, min(word, _LONGEST_WORD))
+        needed.append(min(least, narrowest) if column.kind == "text" else least)
 
     def spare(widths: dict[int, int]) -> int:
         return width - sum(widths.values()) - GAP * (len(widths) - 1)

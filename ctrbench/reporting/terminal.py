@@ -21,7 +21,7 @@ def print_lines(console: Console, lines: Iterable[str], style: str = "") -> None
 def print_table(console: Console, table: Table) -> None:
     print_lines(console, [table.title], "bold")
     body = body_text(table)
-    for part in fit(table, console.width):
+    for part in fit(table, console.width) if table.rows else ():
         grid = RichTable(box=_RULE_UNDER_TITLES, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))
         for index, width in part.items():
             column = table.columns[index]

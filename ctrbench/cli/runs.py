@@ -1,0 +1,58 @@
+"""The commands that make or use one run."""
+
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctrbench import api
+from ctrbench.cli.flags import Common, DataName
+from ctrbench.cli.output import show
+from ctrbench.specs.settings import Settings
+from ctrbench.studies.result import Column, Row, Table
+
+RunName = Annotated[str, typer.Argument(help="A run's name, as `ctrbench runs` lists it, or its folder.")]
+
+_EPOCH_COLUMNS = (
+    Column("epoch", "epoch", "count"),
+    Column("train_auc", "train AUC"),
+    Column("train_logloss", "train logloss"),
+    Column("valid_auc", "valid AUC"),
+    Column("valid_logloss", "valid logloss"),
+    Column("train_seconds", "seconds", digits=1),
+)
+
+
+def train(
+    *,
+    model: Annotated[str, typer.Argument(help="One of `ctrbench models`.")],
+    data: DataName = None,
+    seed: Annotated[int, typer.Option(help="Seed of the first weights and the order of rows.")] = 0,
+    settings: Settings,
+    common: Common,
+) -> None:
+    """Train one model and score it on the test split."""
+    trained = api.train(model, data, seed=seed, settings=settings, workspace=common.workspace())
+    record = trained.record
+    epochs = [{"epoch": number, **asdict(epoch)} for number, epoch in enumerate(record.epochs, 1)]
+    rows = tuple(
+        Row(tuple(epoch[column.key] for column in _EPOCH_COLUMNS), epoch["epoch"] == record.best_epoch)
+        for epoch in epochs
+    )
+    lines = [
+        f"Kept epoch {record.best_epoch}. {record.parameters:,} parameters, {record.rows_per_second:,.0f} rows/s.",
+        "Validation: AUC {:.4f}, logloss {:.4f}".format(*astuple(record.valid)),
+        "Test:       AUC {:.4f}, logloss {:.4f}".format(*astuple(record.test)),
+        f"Run: {trained.name}" + (" (stored earlier, not trained again)" if trained.reused else ""),
+    ]
+    about = {"run": trained.name, "folder": str(trained.run.folder), "model": model, "reused": trained.reused}
+    table = Table("epochs", f"{model} on {record.dataset}, seed {seed}", _EPOCH_COLUMNS, rows)
+    show(common, about | asdict(record), [table], lines)
+
+
+def export(run: RunName, out: Annotated[Path, typer.Option(help="The folder to write.")], common: Common) -> None:
+    """Write a run as ONNX with its encoding tables."""
+    trained = api.load(run, workspace=common.workspace())
+    files = [str(path) for path in trained.export(out)]
+    show(common, {"run": trained.name, "out": str(out), "files": files}, lines=[f"Wrote {file}" for file in files])

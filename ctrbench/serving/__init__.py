@@ -1,0 +1,1 @@
+"""Scoring raw rows with a finished run, and exporting it."""

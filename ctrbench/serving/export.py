@@ -1,0 +1,119 @@
+"""A run as an ONNX model, with the tables that turn raw values into its inputs. docs/export.md describes the files."""
+
+import json
+import logging
+import warnings
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor, nn
+
+from ctrbench.data.encoding import ENCODING_FILE, Encoding, FieldRule
+from ctrbench.data.scaling import VALUE_LIMIT
+from ctrbench.runs.folder import Run
+from ctrbench.specs.errors import InputError
+from ctrbench.specs.progress import Progress
+from ctrbench.specs.schema import DATA_FORMAT, FIRST_VALUE, MISSING, RARE, VOCABULARY_FILE, Dataset
+from ctrbench.specs.stored import read_json
+from ctrbench.training.layout import Layout, Placed
+from ctrbench.training.network import Network, PlainFields
+from ctrbench.training.scorer import Scorer
+
+EXPORT_FORMAT = 1
+MODEL_FILE, FIELDS_FILE, IDS_FILE = "model.onnx", "fields.json", "ids.parquet"
+_WEIGHTS_FILE = f"{MODEL_FILE}.data"  # torch adds it where the weights near ONNX's limit of 2 GB for one file
+_FILES = (FIELDS_FILE, IDS_FILE, _WEIGHTS_FILE, MODEL_FILE)
+
+
+class _Served(nn.Module):
+    """Bags of weighted ids, padded to (batch, fields, length) with weight 0, -> the probability of a click."""
+
+    def __init__(self, network: Network, one_slot_each: Layout) -> None:
+        super().__init__()
+        self.network, self._layout = network, one_slot_each
+
+    def forward(self, ids: Tensor, weights: Tensor) -> Tensor:
+        rows = (nn.functional.embedding(ids, self.network.table) * weights.unsqueeze(3)).sum(2)
+        return self.network.model(PlainFields(rows, self._layout, self.network.embed)).sigmoid()
+
+
+def export(run: Run, out: Path, progress: Progress) -> list[Path]:
+    """Write into `out`, which may hold an earlier export and files of other names. Returns the files written."""
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise InputError("Export needs onnx and onnxscript. Install the extra: pip install 'ctrbench[export]'")
+    _refuse_foreign(out)
+    schema = Dataset.open(run.folder).schema
+    encoding = read_json(run.folder / ENCODING_FILE, Encoding, DATA_FORMAT)
+    fields = tuple(replace(field, max_length=1) for field in schema.fields)
+    layout = Layout(replace(schema, fields=fields), run.record.spec.train)
+    rules = {rule.name: rule for rule in encoding.fields}
+    description = {
+        "format": EXPORT_FORMAT,
+        "ctrbench_run": run.name,
+        "fields": [_describe(placed, rules[placed.field.name]) for placed in layout.fields],
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    with progress.task(f"Exporting {run.name}", None), TemporaryDirectory(prefix=".", dir=out) as scratch:
+        draft = Path(scratch)
+        _write_model(_Served(Scorer.load(run.folder).module(), layout), len(layout.fields), draft / MODEL_FILE)
+        _ids(run.folder / VOCABULARY_FILE, layout).write_parquet(draft / IDS_FILE)
+        (draft / FIELDS_FILE).write_text(json.dumps(description, indent=2), encoding="utf-8")
+        # The model goes first and comes last, so that it is never there with another run's tables.
+        for name in (MODEL_FILE, _WEIGHTS_FILE):
+            (out / name).unlink(missing_ok=True)
+        return [(draft / name).replace(out / name) for name in _FILES if (draft / name).exists()]
+
+
+def _refuse_foreign(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and an export is a folder. Choose another --out.")
+    present = [out / name for name in _FILES if (out / name).exists()]
+    if present and not (out / FIELDS_FILE in present and b'"ctrbench_run"' in (out / FIELDS_FILE).read_bytes()):
+        raise InputError(f"{present[0]} was not written by ctrbench and would be lost. Choose another --out.")
+
+
+def _describe(placed: Placed, rule: FieldRule) -> dict[str, Any]:
+    described = {key: value for key, value in asdict(rule).items() if value is not None}
+    described |= {"missing_id": placed.offset + MISSING, "unseen_id": placed.offset + RARE}
+    if number := described.pop("number", None):
+        scale = {"id": placed.offset + FIRST_VALUE, "limit": VALUE_LIMIT}
+        if placed.scaled:
+            described["scale"] = scale | {key: number[key] for key in ("already_scaled", "mean", "std")}
+        else:
+            described["buckets"] = {"rule": number["buckets"], "edges": number["edges"]}
+    return described
+
+
+def _ids(vocabulary: Path, layout: Layout) -> pl.DataFrame:
+    """The table row of each value that has one of its own in this run."""
+    places = [(placed.field.name, placed.offset, placed.size) for placed in layout.fields if not placed.scaled]
+    fields = pl.LazyFrame(places, {"field": pl.String, "offset": pl.Int64, "size": pl.Int64}, orient="row")
+    return (
+        pl.scan_parquet(vocabulary, glob=False)
+        .join(fields, "field", maintain_order="left")
+        .filter(pl.col("id") < pl.col("size"))
+        .select("field", "value", id=pl.col("id") + pl.col("offset"))
+        .collect()
+    )
+
+
+def _write_model(served: _Served, fields: int, path: Path) -> None:
+    shape = (2, fields, 2)  # an axis of size 1 would be taken for fixed
+    free = {0: torch.export.Dim("batch"), 2: torch.export.Dim("length")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of absent packages
+    with warnings.catch_warnings(action="ignore"):  # on torch's own deprecations
+        torch.onnx.export(
+            served.eval(),
+            (torch.zeros(shape, dtype=torch.int64), torch.ones(shape)),
+            path,
+            input_names=["ids", "weights"],
+            output_names=["score"],
+            dynamic_shapes=(free, free),
+            external_data=False,
+            verbose=False,
+        )
