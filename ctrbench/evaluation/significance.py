@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import sub
 
 import numpy as np
 from scipy.special import stdtrit
@@ -20,7 +21,7 @@ class Reading:
     freedom: float = 1.0  # of a variance over those blocks
 
     def __sub__(self, other: "Reading") -> "Reading":
-        return Reading(self.value - other.value, tuple(np.subtract(self.influence, other.influence)), self.freedom)
+        return Reading(self.value - other.value, tuple(map(sub, self.influence, other.influence)), self.freedom)
 
 
 # A trained model has a reading per seed. Scores that no seed affects, such as a production column, have just one.

@@ -86,8 +86,9 @@ def _ranking(arm: Arm, method: str, scores: dict[Column, dict[str, Estimate]], p
 def _planted_note(method: str, fields: list[str], planted: Planted) -> str:
     useful = set(planted.useful).intersection(fields)
     found, count = len(useful.intersection(fields[: len(useful)])), len(useful)
+    outcome = "found" if found == count else "did not find all"
     return (
-        f"{method.capitalize()} {'found' if found == count else 'did not find all'} the planted fields: its top {count} "
+        f"{method.capitalize()} {outcome} the planted fields: its top {count} "
         f"hold {found} of them, where a random order would hold {count**2 / len(fields):.1f} on average."
     )
 

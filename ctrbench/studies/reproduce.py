@@ -62,9 +62,7 @@ def _data_differences(paper: Paper, prepared: Mapping[str, Dataset]) -> list[str
                 f"{name} has {schema.rows['train']:,} training rows here, and {rows:,} in the paper ({origin})."
             )
         if schema.min_count > 1:
-            differences.append(
-                f"Rare values of {name} share a row (by default, under {schema.min_count} in training); the paper gives no such limit."
-            )
+            differences.append(f"{name} has a min count of {schema.min_count} by default; the paper states none.")
     return differences
 
 
