@@ -1,7 +1,7 @@
 """One class for each kind of field. Each takes in chunks, fits on the training rows, then encodes the chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,12 +13,12 @@ from ctrbench.data.chunk import Chunk
 from ctrbench.data.encoding import FieldRule, NumberRule
 from ctrbench.data.interner import Interner
 from ctrbench.data.spool import Spool
-from ctrbench.data.writer import Encoded, Ragged
+from ctrbench.data.writer import Encoded, Ragged, from_array, to_array
 from ctrbench.specs.schema import FIRST_VALUE, MISSING, RARE, Field
 
 QUANTILE_SAMPLE = 200_000  # training values, evenly spaced
 
-Masks = Sequence[np.ndarray]  # for each chunk, which of its rows count
+Rows = Iterable[np.ndarray]  # for each chunk, the positions of the rows that count
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,10 @@ class Fitted:
     rule: FieldRule
     field: Field
     vocabulary: pl.DataFrame  # value and count, in order of id
-    missing: int  # training rows without a value
+    # Of the training split, and before any cap on the vocabulary:
+    distinct: int
+    filled: int
+    missing: int
 
 
 class Column(ABC):
@@ -40,13 +43,19 @@ class Column(ABC):
     def add(self, chunk: Chunk) -> None: ...
 
     @abstractmethod
-    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted: ...
+    def fit(self, train: Rows, kept: Rows, max_values: int | None) -> Fitted: ...
 
     @abstractmethod
-    def encode(self, chunk: int) -> Encoded: ...
+    def encode(self, chunk: int, rows: np.ndarray) -> Encoded:
+        """The stored columns for these rows of a chunk."""
+
+    def first_ids(self, chunk: int, rows: np.ndarray) -> np.ndarray:
+        """One id for each row: of a list, its first."""
+        ids = self.encode(chunk, rows)[self._field.id_column]
+        return ids.items[np.cumsum(ids.lengths) - ids.lengths] if isinstance(ids, Ragged) else ids
 
     def _rank(self, names: pl.Series, counts: np.ndarray, max_values: int | None) -> tuple[Fitted, np.ndarray]:
-        """Rank values by count, ties by their own order. `counts[0]` is of missing values, and the rest go with `names`.
+        """Rank values by count, ties by their own order. `counts` starts with that of missing values.
 
         Also returns the id for each entry of `counts`.
         """
@@ -58,7 +67,8 @@ class Column(ABC):
         ids[ranked + 1] = np.arange(FIRST_VALUE, FIRST_VALUE + ranked.size)
         vocabulary = pl.DataFrame({"value": names.gather(ranked).cast(pl.String), "count": counts[ranked + 1]})
         frequencies = tuple((count, size) for size, count in vocabulary["count"].rle().struct.unnest().iter_rows())
-        return Fitted(self.rule, replace(self._field, frequencies=frequencies), vocabulary, int(counts[0])), ids
+        field = replace(self._field, frequencies=frequencies)
+        return Fitted(self.rule, field, vocabulary, seen.size, int(counts[1:].sum()), int(counts[0])), ids
 
 
 class CategoryColumn(Column):
@@ -69,19 +79,19 @@ class CategoryColumn(Column):
     def add(self, chunk: Chunk) -> None:
         self._codes.append_codes(self._interner.add(values.category(chunk, self.rule)))
 
-    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
+    def fit(self, train: Rows, kept: Rows, max_values: int | None) -> Fitted:
         names, self._interner = self._interner.values().rechunk(), Interner()
         counts = np.zeros(names.len() + 1, np.int64)
-        for chunk, mask in enumerate(train):
-            np.add.at(counts, self._chosen(chunk, mask), 1)
+        for chunk, rows in enumerate(train):
+            np.add.at(counts, self._chosen(chunk, rows), 1)
         fitted, self._ids = self._rank(names, counts, max_values)
         return fitted
 
-    def encode(self, chunk: int) -> Encoded:
-        return {self._field.id_column: self._ids.take(self._codes[chunk])}
+    def encode(self, chunk: int, rows: np.ndarray) -> Encoded:
+        return {self._field.id_column: self._ids.take(self._codes[chunk].take(rows))}
 
-    def _chosen(self, chunk: int, mask: np.ndarray) -> np.ndarray:
-        return self._codes[chunk][mask]
+    def _chosen(self, chunk: int, rows: np.ndarray) -> np.ndarray:
+        return self._codes[chunk].take(rows)
 
 
 class ListColumn(CategoryColumn):
@@ -94,16 +104,16 @@ class ListColumn(CategoryColumn):
         self._codes.append_codes(self._interner.add(items))
         self._lengths.append_codes(lengths)
 
-    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
-        longest = max(int(self._lengths[chunk][mask].max(initial=1)) for chunk, mask in enumerate(kept))
+    def fit(self, train: Rows, kept: Rows, max_values: int | None) -> Fitted:
+        longest = max(int(self._lengths[chunk].take(rows).max(initial=1)) for chunk, rows in enumerate(kept))
         self._field = replace(self._field, max_length=longest)
         return super().fit(train, kept, max_values)
 
-    def encode(self, chunk: int) -> Encoded:
-        return {self._field.id_column: Ragged(self._ids.take(self._codes[chunk]), self._lengths[chunk])}
+    def encode(self, chunk: int, rows: np.ndarray) -> Encoded:
+        return {self._field.id_column: Ragged(self._ids.take(self._codes[chunk]), self._lengths[chunk]).take(rows)}
 
-    def _chosen(self, chunk: int, mask: np.ndarray) -> np.ndarray:
-        return Ragged(self._codes[chunk], self._lengths[chunk])[mask].items
+    def _chosen(self, chunk: int, rows: np.ndarray) -> np.ndarray:
+        return Ragged(self._codes[chunk], self._lengths[chunk]).take(rows).items
 
 
 class NumberColumn(Column):
@@ -115,18 +125,18 @@ class NumberColumn(Column):
         self._number = rule.number or NumberRule()
 
     def add(self, chunk: Chunk) -> None:
-        interner = Interner(pl.Float64)
-        self._codes.append_codes(interner.add(values.numbers(chunk, self.rule.column, self._decimal)))
-        self._distinct.append(interner.values().to_numpy())
+        codes, distinct = _factorise(values.numbers(chunk, self.rule.column, self._decimal))
+        self._codes.append_codes(codes)
+        self._distinct.append(distinct)
 
-    def fit(self, train: Masks, kept: Masks, max_values: int | None) -> Fitted:
+    def fit(self, train: Rows, kept: Rows, max_values: int | None) -> Fitted:
         if self._number.buckets == "quantile":
             self._number = scaling.fit_edges(self._number, self._sample(train))
         tallies = []
 
         def tallied() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for chunk, mask in enumerate(train):
-                counts = np.bincount(self._codes[chunk][mask], minlength=1)[1:]
+            for chunk, rows in enumerate(train):
+                counts = np.bincount(self._codes[chunk].take(rows), minlength=1)[1:]
                 seen = np.flatnonzero(counts)
                 distinct = self._distinct[chunk][seen]
                 tallies.append(_total(scaling.buckets(distinct, self._number), counts[seen]))
@@ -135,26 +145,33 @@ class NumberColumn(Column):
         self._number = scaling.fit_scale(self._number, tallied())
         self.rule = replace(self.rule, number=self._number)
         names, counts = _total(*map(np.concatenate, zip(*tallies, strict=True)))
-        missing = sum(np.count_nonzero(mask) for mask in train) - counts.sum()
+        missing = sum(rows.size for rows in train) - counts.sum()
         fitted, _ = self._rank(pl.Series(names), np.concatenate([[missing], counts]), max_values)
         self._buckets = fitted.vocabulary["value"].cast(pl.Float64).to_numpy()
         return fitted
 
-    def encode(self, chunk: int) -> Encoded:
-        codes = self._codes[chunk].astype(np.intp)
+    def encode(self, chunk: int, rows: np.ndarray) -> Encoded:
+        codes = self._codes[chunk].take(rows).astype(np.intp)
         ids, scaled = scaling.encode(np.concatenate([[np.nan], self._distinct[chunk]]), self._number, self._buckets)
         return {self._field.id_column: ids.take(codes), self._field.value_column: scaled.take(codes)}
 
-    def _sample(self, train: Masks) -> np.ndarray:
+    def _sample(self, train: Rows) -> np.ndarray:
         """Evenly spaced training values, not counting the missing ones."""
-        present = sum(np.count_nonzero(self._codes[chunk][mask]) for chunk, mask in enumerate(train))
+        present = sum(np.count_nonzero(self._codes[chunk].take(rows)) for chunk, rows in enumerate(train))
         step, passed, sample = present // QUANTILE_SAMPLE + 1, 0, []
-        for chunk, mask in enumerate(train):
-            codes = self._codes[chunk][mask]
+        for chunk, rows in enumerate(train):
+            codes = self._codes[chunk].take(rows)
             codes = codes[codes != 0]
             sample.append(self._distinct[chunk][codes[-passed % step :: step] - 1])
             passed += codes.size
         return np.concatenate(sample)
+
+
+def _factorise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, with 0 for NaN, and the value of each code from 1 on."""
+    encoded = to_array(np.concatenate([[np.nan], x])).dictionary_encode()
+    codes, distinct = from_array(encoded.indices, np.int32)[1:], from_array(encoded.dictionary, np.float64)[1:]
+    return codes, distinct
 
 
 def _total(names: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

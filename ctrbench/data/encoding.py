@@ -40,13 +40,21 @@ class FieldRule:
 
 @dataclass(frozen=True)
 class Layout:
-    """Unquoted text with known columns, as the built-in data sets are published."""
+    """Delimited text whose columns are known."""
 
     columns: tuple[str, ...]
     separator: str
-    header: bool = False
-    numbers: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()  # columns to parse at once, which is quicker
     encoding: str = "utf-8"
+    quoted: bool = False
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """How libFM's index:value pairs become columns."""
+
+    numbers: tuple[int, ...]  # index N is the number column xN
+    positions: int  # the other indices are the columns field1 to fieldN, or with 0 the list `features`
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,13 @@ class Encoding:
     score: str | None = None
     truth: str | None = None
     decimal: str = "."
-    layout: Layout | None = None
+    layout: Layout | None = None  # of files without a header
+    sparse: Sparse | None = None
+
+    def columns(self) -> list[str]:
+        """The raw columns that are read."""
+        roles = (self.label, self.time, self.group, self.weight, self.score, self.truth)
+        return list(dict.fromkeys(filter(None, (*roles, *(rule.column for rule in self.fields)))))
 
 
 def categories(*names: str) -> tuple[FieldRule, ...]:

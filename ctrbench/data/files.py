@@ -4,6 +4,7 @@ import bz2
 import glob
 import gzip
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -15,7 +16,7 @@ from typing import IO, Any
 
 from ctrbench.specs.errors import InputError
 
-DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
@@ -44,8 +45,8 @@ class Files:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._paths = _expand(path)
-        self._sizes = [file.stat().st_size for file in self._paths]
+        self.paths = _expand(path)
+        self._sizes = [file.stat().st_size for file in self.paths]
         self._finished = 0
         self._current: IO[bytes] | None = None
 
@@ -58,7 +59,7 @@ class Files:
 
     def members(self) -> Iterator[Member]:
         self._finished = 0
-        for path, size in zip(self._paths, self._sizes, strict=True):
+        for path, size in zip(self.paths, self._sizes, strict=True):
             with reading(str(path)), path.open("rb") as self._current:
                 yield from _unpack(path, self._current, alone=path == self.path)
             self._finished += size
@@ -83,9 +84,14 @@ def _expand(path: Path) -> list[Path]:
         found = [file for file in path.rglob("*") if _visible(file.relative_to(path).as_posix())]
     else:
         found = [Path(match) for match in glob.glob(str(path), recursive=True)]
-    if files := sorted(file for file in found if file.is_file()):
+    if files := sorted((file for file in found if file.is_file()), key=_in_natural_order):
         return files
     raise InputError(f"{path} holds no files." if path.is_dir() else f"{path} does not exist.")
+
+
+def _in_natural_order(path: Path | str) -> list[int | str]:
+    """A sort key that puts part-2 before part-10."""
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"(\d+)", str(path)))]
 
 
 def _visible(relative: str) -> bool:
@@ -97,7 +103,7 @@ def _unpack(path: Path, raw: IO[bytes], alone: bool) -> Iterator[Member]:
     name = path.name.lower()
     if name.endswith(".zip"):
         with zipfile.ZipFile(raw) as archive:
-            for inner in sorted(archive.namelist()):
+            for inner in sorted(archive.namelist(), key=_in_natural_order):
                 if _visible(inner) and not inner.endswith("/"):
                     yield _member(f"{path}:{inner}", inner, archive.open(inner), alone=False)
     elif name.endswith(_TARS):
@@ -113,6 +119,6 @@ def _unpack(path: Path, raw: IO[bytes], alone: bool) -> Iterator[Member]:
 
 def _member(title: str, name: str, stream: IO[bytes], alone: bool) -> Member:
     base = PurePosixPath(name.lower())
-    if decompress := DECOMPRESSORS.get(base.suffix):
+    if decompress := _DECOMPRESSORS.get(base.suffix):
         return Member(title, base.stem, decompress(stream), alone)
     return Member(title, base.name, stream, alone)

@@ -13,25 +13,24 @@ class Interner:
     the others count from 1 in no promised order.
     """
 
-    def __init__(self, dtype: type[pl.DataType] = pl.String) -> None:
+    def __init__(self) -> None:
         self.size = 1  # codes in use
         self._keys = np.zeros(1024, np.uint64)  # by code
         self._slots = np.zeros(1 << 12, np.int32)  # a code, or 0 where free
-        self._keys[0] = pl.Series([None], dtype=dtype).hash()[0]
-        self._values = [pl.Series(dtype=dtype)]
+        self._keys[0] = pl.Series([None], dtype=pl.String).hash()[0]
+        self._values = [pl.Series(dtype=pl.String)]
 
     def add(self, values: pl.Series) -> np.ndarray:
         """The codes of `values`, with new codes for those not seen before."""
         keys = values.hash().to_numpy()
         codes, absent = self._find(keys)
         if absent.size:
-            fresh, first, inverse = np.unique(keys[absent], return_index=True, return_inverse=True)
+            fresh, inverse = np.unique(keys[absent], return_inverse=True)
             codes[absent] = self.size + inverse
             self._insert(fresh)
-            kept = values.gather(absent[first])
-            if kept.dtype == pl.String:
-                kept = kept + ""  # a copy, which lets go of the chunk's buffers
-            self._values.append(kept)
+            examples = np.empty(fresh.size, np.uint32)
+            examples[inverse] = absent
+            self._values.append(values.gather(examples) + "")  # a copy, which lets go of the chunk's buffers
         return codes
 
     def find(self, values: pl.Series, unseen: int) -> np.ndarray:

@@ -1,7 +1,9 @@
-"""Reads unquoted text of a known layout, in blocks of whole lines. This is the fast reader."""
+"""Reads delimited text of a known layout, in blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterator
+import csv
+import io
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -13,67 +15,104 @@ from ctrbench.data.files import Member, reading
 from ctrbench.specs.errors import InputError
 
 BLOCK_BYTES = 16 << 20
-_ONE_BYTE = b"\x1f"  # stands in for a longer separator, which Polars cannot split on
+_ONE_BYTE = "\x1f"  # stands in for a longer separator, which neither parser can split on
 
 
 def blocks(member: Member) -> Iterator[bytes]:
     """The member's bytes, cut after line ends."""
     while True:
         with reading(member.title):
-            block = member.stream.read(BLOCK_BYTES)
-            rest = member.stream.readline(MAX_LINE_BYTES + 1)
-        if len(rest) > MAX_LINE_BYTES:
-            raise InputError(f"{member.title} has a line longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+            block = member.stream.read(BLOCK_BYTES) + member.stream.readline(MAX_LINE_BYTES + 1)
         if not block:
             return
-        yield (block + rest).removeprefix(codecs.BOM_UTF8)
+        if b"\n" not in block:
+            block = block.replace(b"\r", b"\n")
+        start = 0
+        while len(block) - start > MAX_LINE_BYTES:
+            start = block.rfind(b"\n", start, start + MAX_LINE_BYTES + 1) + 1
+            if not start:
+                raise InputError(f"{member.title} has a line longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+        yield block.removeprefix(codecs.BOM_UTF8)
+
+
+def decode(block: bytes, file: str, first: int, encoding: str = "utf-8") -> str:
+    try:
+        return block.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = first + block.count(b"\n", 0, error.start)
+        raise InputError(f"{file}, line {line}: this is not UTF-8 text. Save the table as UTF-8 CSV.") from error
 
 
 def read_layout(member: Member, layout: Layout) -> Iterator[Chunk]:
-    line = 1
-    for block in blocks(member):
-        if layout.header and line == 1:
-            header, _, block = block.partition(b"\n")
-            _check_header(member, layout, header)
-            line += 1
-        if block:
-            chunk, lines = _parse(block, member.title, line, layout)
-            line += lines
+    return read_blocks(blocks(member), member.title, 1, layout)
+
+
+def read_blocks(text: Iterable[bytes], file: str, line: int, layout: Layout) -> Iterator[Chunk]:
+    """Parse blocks of rows, of which the first starts at `line`."""
+    separator = layout.separator if len(layout.separator) == 1 else _ONE_BYTE
+    unfinished = b""
+    for block in filter(None, text):
+        if layout.encoding != "utf-8":
+            block = decode(block, file, line, layout.encoding).encode()
+        if separator != layout.separator:
+            block = block.replace(layout.separator.encode(), separator.encode())
+        frame = None if unfinished else _parse_regular(block, separator, layout)
+        if frame is not None:
+            yield Chunk.at(frame, file, line)
+            line += frame.height
+        else:
+            chunk, line, unfinished = _parse_by_row(unfinished + block, file, line, separator, layout)
             yield chunk
+        if len(unfinished) > MAX_LINE_BYTES:
+            break
+    if unfinished:
+        raise InputError(f"{file}, line {line}: a quote opens here and never closes.")
 
 
-def _check_header(member: Member, layout: Layout, header: bytes) -> None:
-    expected = layout.separator.join(layout.columns)
-    if header.strip().lower() != expected.lower().encode():
-        raise InputError(f"{member.title}, line 1: expected the header {expected!r}, found {header[:200]!r}.")
-
-
-def _parse(block: bytes, file: str, first: int, layout: Layout) -> tuple[Chunk, int]:
-    """The block's rows, and its number of lines."""
-    if layout.encoding != "utf-8":
-        block = block.decode(layout.encoding).encode()
-    separator = layout.separator.encode()
-    if len(separator) > 1:
-        block, separator = block.replace(separator, _ONE_BYTE), _ONE_BYTE
-
-    def read(text: bytes, numbers: tuple[str, ...]) -> pl.DataFrame:
-        schema = {name: pl.Float64 if name in numbers else pl.String for name in layout.columns}
-        return pl.read_csv(text, has_header=False, separator=separator.decode(), quote_char=None, schema=schema)
-
-    # Polars refuses a long row but pads a short one, so the separators are counted.
+def _parse_regular(block: bytes, separator: str, layout: Layout) -> pl.DataFrame | None:
+    """The quick way, which gives up unless every line is one whole row."""
+    quoted = layout.quoted and b'"' in block
+    if quoted and (f'{separator} "'.encode() in block or block.count(b'"') % 2):
+        return None
+    schema = {name: pl.Float64 if name in layout.numbers else pl.String for name in layout.columns}
     with suppress(pl.exceptions.PolarsError):
-        frame = read(block, layout.numbers)
-        if np.count_nonzero(np.frombuffer(block, np.uint8) == separator[0]) == frame.height * (frame.width - 1):
-            return Chunk.at(frame, file, first), frame.height
+        rows = pl.scan_csv(
+            block, has_header=False, separator=separator, quote_char='"' if quoted else None, schema=schema
+        )
+        frame = rows.collect(engine="in-memory")
+        # Polars refuses a long row but pads a short one, so the separators are counted.
+        separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
+        if quoted:
+            inside = frame.select(pl.col(pl.String).str.count_matches(separator, literal=True).sum())
+            separators -= sum(inside.row(0))
+            if frame.height != block.count(b"\n") + (not block.endswith(b"\n")):
+                return None
+        if separators == frame.height * (frame.width - 1):
+            return frame
+    return None
 
-    # Something is off: skip empty lines, find a ragged one, and leave numbers as text for the parser to point at.
-    lines = block.removesuffix(b"\n").split(b"\n")
-    filled = {number: line for number, line in enumerate(lines, first) if line.strip()}
-    for number, line in filled.items():
-        if (found := line.count(separator) + 1) != len(layout.columns):
-            raise InputError(f"{file}, line {number}: expected {len(layout.columns)} columns, found {found}.")
+
+def _parse_by_row(block: bytes, file: str, first: int, separator: str, layout: Layout) -> tuple[Chunk, int, bytes]:
+    """The slow way: skips empty lines, follows quotes across lines, and points at a row of the wrong width.
+
+    Also returns the next line's number, and the start of a row whose quotes the block leaves open.
+    """
+    lines = io.StringIO(decode(block, file, first), newline="").readlines()
+    quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=layout.quoted, strict=True)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    width, rows, places, done = len(layout.columns), [], [], 0
     try:
-        frame = read(b"\n".join(filled.values()), ())
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{file}, from line {first} on: {error}") from error
-    return Chunk(frame, file, np.fromiter(filled, np.int64)), len(lines)
+        for cells in reader:
+            if "".join(cells).strip():
+                if len(cells) < width or "".join(cells[width:]).strip():
+                    raise InputError(f"{file}, line {first + done}: expected {width} columns, found {len(cells)}.")
+                rows.append(cells[:width])
+                places.append(first + done)
+            done = reader.line_num
+    except csv.Error as error:
+        if "unexpected end of data" not in str(error):
+            raise InputError(f"{file}, line {first + done}: the quotes of this row do not match ({error}).") from error
+    frame = pl.DataFrame(rows, dict.fromkeys(layout.columns, pl.String), orient="row")
+    chunk = Chunk(frame.with_columns(pl.all().replace("", None)), file, np.array(places, np.int64))
+    return chunk, first + done, "".join(lines[done:]).encode()

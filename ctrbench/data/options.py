@@ -1,5 +1,8 @@
 """The options of `prepare`, declared once. Importing this loads neither Polars nor pydantic."""
 
+# `_option` only calls `field`.
+# ruff: noqa: RUF009
+
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,11 +28,14 @@ class PrepareOptions:
     score: str | None = _option("A column of production probabilities, to compare models with.")
     valid: Path | None = _option("Your own validation rows. Needs --test.")
     test: Path | None = _option("Your own test rows. Needs --valid.")
+    columns: tuple[str, ...] = _option("Names for the columns of a file without a header, separated by commas.", ())
     categories: tuple[str, ...] = _option("Columns to read as categories, separated by commas.", ())
     numbers: tuple[str, ...] = _option("Columns to read as numbers, separated by commas.", ())
     lists: tuple[str, ...] = _option("Columns to read as lists, separated by commas.", ())
     ignore: tuple[str, ...] = _option("Columns to leave out, separated by commas.", ())
-    time_format: str | None = _option("How times are written, such as %d/%m/%Y %H:%M, where that is ambiguous.")
+    time_format: str | None = _option(
+        "How times are written, where that is unclear: dmy, mdy, unix-s or %y%m%d%H, say."
+    )
     decimal: str | None = _option("The decimal mark, . or , where numbers such as 1,234 are ambiguous.")
     max_values: int | None = _option("Keep only this many of each field's most frequent values.")
     config: Path | None = _option("A TOML file with any of these options. Flags win over it.")

@@ -10,137 +10,153 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from ctrbench.data import splitting
-from ctrbench.data.columns import COLUMNS
-from ctrbench.data.encoding import ENCODING_FILE, Encoding
+from ctrbench.data import screening, splitting
+from ctrbench.data.columns import COLUMNS, Column, Fitted
+from ctrbench.data.encoding import ENCODING_FILE
+from ctrbench.data.partition import Partition, Selection, partition
 from ctrbench.data.roles import Roles
 from ctrbench.data.source import Job
 from ctrbench.data.threads import ahead
 from ctrbench.data.vocabulary import VocabularyWriter
 from ctrbench.data.writer import Encoded, SplitWriter
 from ctrbench.specs.errors import InputError
+from ctrbench.specs.hardware import usable_cores
 from ctrbench.specs.progress import Progress
 from ctrbench.specs.schema import DATA_FORMAT, SCHEMA_FILE, SPLITS, VOCABULARY_FILE, Schema
 from ctrbench.specs.stored import digest, write_json
 
-MAX_THREADS = 8
+MAX_THREADS = 4  # each may hold a vocabulary that is being sorted
+SCREENED_CHUNKS = 4  # evenly spaced, in which to look for a leak
 
 
 @dataclass(frozen=True)
-class Built:
-    schema: Schema
-    encoding: Encoding
-    missing: dict[str, int]  # training rows without a value, by field
+class Outcome:
+    """What became of one field."""
+
+    fitted: Fitted
+    kept: bool = True
+    note: str = ""
 
 
-def build(job: Job, folder: Path, scratch: Path, progress: Progress) -> Built:
+def build(job: Job, name: str, folder: Path, scratch: Path, progress: Progress) -> tuple[Schema, list[Outcome]]:
     """Write the data set that `job` describes into `folder`."""
-    with ThreadPoolExecutor(min(MAX_THREADS, pl.thread_pool_size())) as pool:
-        pipeline = _Pipeline(job, scratch, pool, progress)
-        pipeline.take_in()
-        pipeline.split()
-        built = pipeline.store(folder)
-    write_json(folder / ENCODING_FILE, built.encoding, DATA_FORMAT)
-    write_json(folder / SCHEMA_FILE, built.schema, DATA_FORMAT)
-    return built
+    roles = Roles(job.encoding, scratch, by_time=job.split == "time")
+    rules = enumerate(job.encoding.fields)
+    columns = [COLUMNS[rule.kind](rule, job.encoding.decimal, scratch / str(number)) for number, rule in rules]
+    with ThreadPoolExecutor(min(MAX_THREADS, usable_cores())) as pool:
+        splits = _take_in(job, roles, columns, pool, progress)
+        outcomes, encodings = _fit(job, roles, columns, splits, folder, pool, progress)
+    fitted = [outcome.fitted for outcome in outcomes if outcome.kept]
+    if not fitted:
+        reasons = job.ignored | {outcome.fitted.rule.name: outcome.note for outcome in outcomes}
+        listed = "".join(f" {name!r}: {reason}." for name, reason in list(reasons.items())[:10])
+        raise InputError(f"{job.title} has no column to learn from.{listed} --categories or --numbers keeps a column.")
+    columns = [column for column, outcome in zip(columns, outcomes, strict=True) if outcome.kept]
+    content = _write_splits(roles, columns, splits, folder, progress)
+    schema = Schema(
+        name=name,
+        source=job.source,
+        fingerprint=digest([content, encodings, job.min_count]),
+        fields=tuple(each.field for each in fitted),
+        rows=splits.rows,
+        positives=splits.positives,
+        min_count=job.min_count,
+        extras=roles.extras,
+        notes=(*job.notes, *splits.notes),
+        planted=job.planted,
+    )
+    write_json(folder / ENCODING_FILE, replace(job.encoding, fields=tuple(each.rule for each in fitted)), DATA_FORMAT)
+    write_json(folder / SCHEMA_FILE, schema, DATA_FORMAT)
+    return schema, outcomes
 
 
-class _Pipeline:
-    def __init__(self, job: Job, scratch: Path, pool: ThreadPoolExecutor, progress: Progress) -> None:
-        self.job, self.pool, self.progress = job, pool, progress
-        self.roles = Roles(job.encoding, scratch)
-        self.columns = [
-            COLUMNS[rule.kind](rule, job.encoding.decimal, scratch / str(number))
-            for number, rule in enumerate(job.encoding.fields)
-        ]
-        self.sample = splitting.Sample(job.rows, job.seed) if job.rows else None
-        self.given: list[np.ndarray] = []  # for each chunk, the split that its rows came with
-        self.notes = list(job.notes)
+def _take_in(job: Job, roles: Roles, columns: list[Column], pool: ThreadPoolExecutor, progress: Progress) -> Partition:
+    sample = splitting.Sample(job.rows, job.options.seed) if job.rows else None
+    given, rows = [], 0
+    with progress.task("Reading rows", 1) as update:
+        for chunk in ahead(job.chunks):
+            rows += chunk.frame.height
+            if sample:
+                chunk = chunk.filter(sample.offer(chunk.frame.height))
+            if chunk.frame.height:
+                for added in [pool.submit(roles.add, chunk), *(pool.submit(each.add, chunk) for each in columns)]:
+                    added.result()
+                given.append(np.full(chunk.frame.height, SPLITS.index(chunk.split or "train"), np.int8))
+            update(job.share_read(), f"{rows:,} rows")
+    if not given:
+        raise InputError(f"{job.title} holds no rows.")
+    return partition(job, roles, given, sample)
 
-    def take_in(self) -> None:
-        with self.progress.task("Reading rows", 1) as update:
-            rows = 0
-            for chunk in ahead(self.job.chunks):
-                rows += chunk.frame.height
-                if self.sample:
-                    chunk = chunk.filter(self.sample.offer(chunk.frame.height))
-                if chunk.frame.height:
-                    for done in [self.pool.submit(taker.add, chunk) for taker in (self.roles, *self.columns)]:
-                        done.result()
-                    self.given.append(np.full(chunk.frame.height, SPLITS.index(chunk.split or "train"), np.int8))
-                update(self.job.share_read(), f"{rows:,} rows")
-        if not self.given:
-            raise InputError(f"{self.job.title} holds no rows.")
 
-    def split(self) -> None:
-        self.bounds = np.cumsum([given.size for given in self.given])[:-1]
-        self.splits = np.concatenate(self.given)
-        self.given.clear()
-        kept = self.sample.chosen() if self.sample else np.ones(self.splits.size, bool)
-        rows = np.count_nonzero(kept)
-        if self.sample and rows < self.sample.seen:
-            self.notes.append(f"A uniform sample of {rows:,} of {self.sample.seen:,} rows, seed {self.job.seed}.")
-            self.progress.message(f"{self.notes[-1]} --rows all keeps everything.")
-        self.groups = self.roles.number_groups(kept) if self.job.encoding.group else None
-        if self.job.split == "random":
-            self.splits[kept] = splitting.at_random(rows, self.job.seed)
-            self.notes.append(f"Split 80/10/10 at random, seed {self.job.seed}.")
-        self.splits[~kept] = splitting.DROPPED
-        labels = self.roles.whole("label")
-        self.rows = {split: int(np.count_nonzero(self.splits == code)) for code, split in enumerate(SPLITS)}
-        self.positives = {split: int(labels[self.splits == code].sum()) for code, split in enumerate(SPLITS)}
+def _fit(
+    job: Job,
+    roles: Roles,
+    columns: list[Column],
+    splits: Partition,
+    folder: Path,
+    pool: ThreadPoolExecutor,
+    progress: Progress,
+) -> tuple[list[Outcome], list[object]]:
+    """Fit every field and write the vocabularies. Also returns what the fingerprint needs to know of the encodings."""
+    train, kept = Selection(splits.chunks, splitting.TRAIN), Selection(splits.chunks, splitting.TEST)
 
-    def store(self, folder: Path) -> Built:
-        train = np.split(self.splits == splitting.TRAIN, self.bounds)
-        kept = np.split(self.splits != splitting.DROPPED, self.bounds)
-        fields, rules, missing, encodings = [], [], {}, []
-        with (
-            self.progress.task("Counting values", len(self.columns)) as update,
-            closing(VocabularyWriter(folder / VOCABULARY_FILE)) as vocabulary,
-        ):
-            for fitted in self.pool.map(lambda column: column.fit(train, kept, self.job.max_values), self.columns):
-                rule = fitted.rule
-                words = vocabulary.write(rule.name, fitted.vocabulary)
-                encodings.append([rule.name, rule.kind, rule.separator, rule.number and asdict(rule.number), words])
-                fields.append(fitted.field)
-                rules.append(rule)
-                missing[rule.name] = fitted.missing
-                update(len(fields))
-        content = self._write_splits(folder)
-        schema = Schema(
-            name=self.job.name,
-            source=self.job.source,
-            fingerprint=digest([content, encodings, self.job.min_count]),
-            fields=tuple(fields),
-            rows=self.rows,
-            positives=self.positives,
-            min_count=self.job.min_count,
-            extras=self.roles.extras,
-            notes=tuple(self.notes),
-            planted=self.job.planted,
-        )
-        return Built(schema, replace(self.job.encoding, fields=tuple(rules)), missing)
+    def fit(column: Column) -> Outcome:
+        fitted = column.fit(train, kept, job.options.max_values)
+        return _screen(job, roles, column, fitted, train) if job.source == "table" else Outcome(fitted)
 
-    def _encoded(self) -> Iterator[list[Encoded]]:
-        """For each chunk, its rows of each split."""
-        for chunk, splits in enumerate(np.split(self.splits, self.bounds)):
-            columns = self.roles.encode(chunk)
-            if self.groups is not None:
-                start = self.bounds[chunk - 1] if chunk else 0
-                columns["group"] = self.groups[start : start + splits.size]
-            for column in self.columns:
-                columns |= column.encode(chunk)
-            masks = [splits == code for code in range(len(SPLITS))]
-            yield [{name: column[mask] for name, column in columns.items()} for mask in masks]
+    outcomes, encodings = [], list[object]()
+    with (
+        progress.task("Counting values", len(columns)) as update,
+        closing(VocabularyWriter(folder / VOCABULARY_FILE)) as vocabulary,
+    ):
+        for outcome in pool.map(fit, columns):
+            rule = outcome.fitted.rule
+            if outcome.kept:
+                values = vocabulary.write(rule.name, outcome.fitted.vocabulary)
+                encodings.append([rule.name, rule.kind, rule.separator, rule.number and asdict(rule.number), values])
+            outcomes.append(
+                replace(outcome, fitted=replace(outcome.fitted, vocabulary=outcome.fitted.vocabulary.clear()))
+            )
+            update(len(outcomes))
+    return outcomes, encodings
 
-    def _write_splits(self, folder: Path) -> list[dict[str, str]]:
-        with ExitStack() as stack:
-            update = stack.enter_context(self.progress.task("Writing splits", self.bounds.size + 1))
-            writers = [stack.enter_context(closing(SplitWriter(folder / f"{split}.parquet"))) for split in SPLITS]
-            for done, parts in enumerate(ahead(self._encoded()), 1):
-                for writer, part in zip(writers, parts, strict=True):
-                    writer.write(part)
-                update(done)
-            return [writer.finish() for writer in writers]
+
+def _screen(job: Job, roles: Roles, column: Column, fitted: Fitted, train: Selection) -> Outcome:
+    optional = fitted.rule.name in job.screened
+    if optional and (reason := screening.useless(fitted)):
+        return Outcome(fitted, False, reason)
+    filled = [chunk for chunk, splits in enumerate(train.chunks) if (splits == splitting.TRAIN).any()]
+    chosen = {chunk: train.of(chunk) for chunk in filled[:: -(-len(filled) // SCREENED_CHUNKS)]}
+    ids = np.concatenate([column.first_ids(chunk, rows) for chunk, rows in chosen.items()])
+    labels = np.concatenate([roles.labels(chunk, rows) for chunk, rows in chosen.items()])
+    if (auc := screening.lone_auc(ids, labels)) >= screening.LEAK_AUC:
+        flag = {"category": "--categories", "number": "--numbers", "list": "--lists"}[fitted.rule.kind]
+        note = f"{screening.LEAK}: alone it has an AUC of {auc:.3f}"
+        return Outcome(fitted, not optional, f"{note}; {flag} keeps it" if optional else note)
+    if screening.sure_clicks(ids, labels):
+        return Outcome(fitted, True, f"{screening.SUSPECT}: some values only come with clicks; see --ignore")
+    return Outcome(fitted)
+
+
+def _write_splits(
+    roles: Roles, columns: list[Column], splits: Partition, folder: Path, progress: Progress
+) -> list[dict[str, str]]:
+    def encoded() -> Iterator[tuple[Encoded, np.ndarray]]:
+        """Each chunk's rows in order of split, and where each split ends."""
+        for chunk, codes in enumerate(splits.chunks):
+            ends = np.cumsum(np.bincount(codes, minlength=len(SPLITS)))[: len(SPLITS)]
+            rows = np.argsort(codes, kind="stable")[: ends[-1]]
+            stored = roles.encode(chunk, rows)
+            for column in columns:
+                stored |= column.encode(chunk, rows)
+            yield stored, ends
+
+    with ExitStack() as stack:
+        update = stack.enter_context(progress.task("Writing splits", len(splits.chunks)))
+        writers = [stack.enter_context(closing(SplitWriter(folder / f"{split}.parquet"))) for split in SPLITS]
+        for done, (stored, ends) in enumerate(ahead(encoded()), 1):
+            for writer, start, end in zip(writers, (0, *ends[:-1]), ends, strict=True):
+                writer.write({name: column[start:end] for name, column in stored.items()})
+            update(done)
+        return [writer.finish() for writer in writers]

@@ -1,28 +1,30 @@
 """`prepare`: from a built-in data set's name, a path or a data frame to a stored data set."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from ctrbench.data import config, jobs, screening
 from ctrbench.data.catalogue import SOURCES
 from ctrbench.data.files import Files
 from ctrbench.data.options import PrepareOptions
-from ctrbench.data.pipeline import build
+from ctrbench.data.pipeline import Outcome, build
 from ctrbench.data.source import Job
 from ctrbench.data.store import drafting
 from ctrbench.specs.errors import check_name
 from ctrbench.specs.progress import Progress
-from ctrbench.specs.schema import FIRST_VALUE, Dataset
+from ctrbench.specs.schema import Dataset
 
 
 @dataclass(frozen=True)
 class ColumnReport:
-    """What became of one column. The counts are of the training split, and None where the column is not a field."""
+    """What became of one column. The counts are of the training split, and None where there are none."""
 
     name: str
-    kind: str
-    distinct: int | None
+    kind: str  # category, number, list, ignored, or a role: label, time, group, weight, score
+    distinct: int | None  # of a number, its buckets
     missing: int | None
     note: str
 
@@ -34,32 +36,34 @@ class Prepared:
 
 
 def prepare(what: str | Path | pl.DataFrame, root: Path, options: PrepareOptions, progress: Progress) -> Prepared:
-    source = SOURCES[check_name("data set", str(what), SOURCES)]
-    rows = source.rows if options.rows is None else None if options.rows == "all" else int(options.rows)
-    if source.generate:
-        chunks, share, rows = source.generate(rows, options.seed), lambda: 1.0, None
+    """Split, encode and store rows under `root`, in place of any data set of the same name."""
+    options = config.settle(options)
+    if isinstance(what, str) and re.fullmatch(r"[\w-]+", what) and (what in SOURCES or not Path(what).exists()):
+        source = SOURCES[check_name("data set or file", what, SOURCES)]
+        name = options.name or source.name
+        with drafting(root, name, progress) as (draft, scratch):
+            job = jobs.built_in_job(source, options, root, scratch, progress)
+            schema, outcomes = build(job, name, draft, scratch, progress)
     else:
-        files = Files(options.source)
-        chunks, share = source.read(files), files.share_read
-    job = Job(
-        options.name or source.name,
-        source.name,
-        source.name,
-        chunks,
-        share,
-        source.encoding,
-        source.split,
-        options.seed,
-        rows,
-        options.max_values,
-        source.min_count,
-        source.notes,
-        source.planted,
-    )
-    with drafting(root, job.name, progress) as (draft, scratch):
-        built = build(job, draft, scratch, progress)
-    columns = tuple(
-        ColumnReport(field.name, field.kind, field.size() - FIRST_VALUE, built.missing[field.name], "")
-        for field in built.schema.fields
-    )
-    return Prepared(Dataset(root / job.name, built.schema), columns)
+        table = Files(Path(what).expanduser()) if isinstance(what, str | Path) else pl.DataFrame(what)
+        name = options.name or (jobs.table_name(table.path) if isinstance(table, Files) else "table")
+        job = jobs.table_job(table, options, progress)
+        with drafting(root, name, progress) as (draft, scratch):
+            schema, outcomes = build(job, name, draft, scratch, progress)
+    columns = _report(job, outcomes)
+    for column in columns:
+        if column.note.startswith((screening.LEAK, screening.SUSPECT)):
+            progress.message(f"{column.name!r} {'is left out. It ' * (column.kind == 'ignored')}{column.note}.")
+    return Prepared(Dataset(root / name, schema), columns)
+
+
+def _report(job: Job, outcomes: list[Outcome]) -> tuple[ColumnReport, ...]:
+    roles = {role: getattr(job.encoding, role) for role in ("label", "time", "group", "weight", "score")}
+    notes = {"time": f"format {job.encoding.time_format}"}
+    reports = [ColumnReport(name, role, None, None, notes.get(role, "")) for role, name in roles.items() if name]
+    for outcome in outcomes:
+        fitted, rule = outcome.fitted, outcome.fitted.rule
+        note = outcome.note or (f"the {rule.part} of {rule.column}" if rule.part else job.remarks.get(rule.name, ""))
+        kind = rule.kind if outcome.kept else "ignored"
+        reports.append(ColumnReport(rule.name, kind, fitted.distinct, fitted.missing, note))
+    return (*reports, *(ColumnReport(name, "ignored", None, None, reason) for name, reason in job.ignored.items()))

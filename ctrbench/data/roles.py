@@ -17,30 +17,36 @@ EXTRAS = ("weight", "group", "score", "truth")
 class Roles:
     """Takes in chunks like a field's column, and gives them back as the stored columns."""
 
-    def __init__(self, encoding: Encoding, scratch: Path) -> None:
-        self._encoding = encoding
+    def __init__(self, encoding: Encoding, scratch: Path, by_time: bool) -> None:
+        self._encoding, self._scratch = encoding, scratch
         self.extras = tuple(role for role in EXTRAS if getattr(encoding, role))
-        self._spools = {role: Spool(scratch / role) for role in ("label", *self.extras)}
+        read = ("label", *self.extras, *(["time"] if by_time else []))
+        self._spools = {role: Spool(scratch / role) for role in read}
         self._groups = Interner()
         self._chunks = 0
 
     def add(self, chunk: Chunk) -> None:
         for role, spool in self._spools.items():
-            if column := getattr(self._encoding, role):
-                spool.append(self._read(chunk, role, column))
+            spool.append(self._read(chunk, role, getattr(self._encoding, role)))
         self._chunks += 1
 
     def _read(self, chunk: Chunk, role: str, column: str) -> np.ndarray:
         if role == "label":
             return values.labels(chunk, column)
         if role == "group":
-            return self._groups.add(values.text(chunk.frame[column]))
-        return values.numbers(chunk, column, self._encoding.decimal).to_numpy().astype(np.float32)
+            return self._groups.add(values.text(chunk, column))
+        if role == "time":
+            order = values.moments(chunk, column, self._encoding.time_format or "ymd")["order"]
+            chunk.refuse(column, order.is_null(), "A split by time needs every row's time. See --split random.")
+            return order.to_numpy()
+        if role == "weight":
+            return values.weights(chunk, column, self._encoding.decimal)
+        return values.bounded(chunk, column, self._encoding.decimal, 1, "A score must be a probability, from 0 to 1.")
 
     def whole(self, role: str) -> np.ndarray:
         return np.concatenate([self._spools[role][chunk] for chunk in range(self._chunks)])
 
-    def number_groups(self, kept: np.ndarray) -> np.ndarray:
+    def number_groups(self, kept: np.ndarray, bounds: np.ndarray) -> None:
         """Number the kept rows' groups in the order of their text. A row without a group is a group of its own."""
         codes = self.whole("group")
         present = np.zeros(self._groups.size, bool)
@@ -52,7 +58,12 @@ class Roles:
         groups = numbers[codes]
         alone = np.flatnonzero(kept & (codes == 0))
         groups[alone] = order.size + np.arange(alone.size)
-        return groups
+        self._spools["group"] = Spool(self._scratch / "numbered groups")
+        for piece in np.split(groups, bounds):
+            self._spools["group"].append(piece)
 
-    def encode(self, chunk: int) -> Encoded:
-        return {role: self._spools[role][chunk] for role in ("label", *self.extras) if role != "group"}
+    def encode(self, chunk: int, rows: np.ndarray) -> Encoded:
+        return {role: self._spools[role][chunk].take(rows) for role in ("label", *self.extras)}
+
+    def labels(self, chunk: int, rows: np.ndarray) -> np.ndarray:
+        return self._spools["label"][chunk].take(rows)

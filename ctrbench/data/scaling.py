@@ -42,7 +42,7 @@ def _compress(x: np.ndarray) -> np.ndarray:
 
 
 def fit_edges(rule: NumberRule, sample: np.ndarray) -> NumberRule:
-    """One bucket per value where there are few, else buckets of equal counts, in which a frequent value stands alone."""
+    """One bucket per value where there are few, else buckets of equal counts; a frequent value stands alone."""
     distinct, counts = np.unique(sample, return_counts=True)
     if distinct.size > BUCKETS:
         after = np.cumsum(counts) * BUCKETS // sample.size  # the quantile reached with each value
@@ -61,9 +61,8 @@ def fit_scale(rule: NumberRule, pieces: Iterable[tuple[np.ndarray, np.ndarray]])
             x = _compress(values)
             low, high = min(low, x.min()), max(high, x.max())
             own_mean = float((x * counts).sum()) / rows
-            squares += float(((x - own_mean) ** 2 * counts).sum()) + (own_mean - mean) ** 2 * total * rows / (
-                total + rows
-            )
+            squares += float(((x - own_mean) ** 2 * counts).sum())
+            squares += (own_mean - mean) ** 2 * total * rows / (total + rows)
             total += rows
             mean += (own_mean - mean) * rows / total
     if rule.already_scaled or not total:

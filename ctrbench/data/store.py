@@ -90,5 +90,5 @@ def _check_ours(folder: Path) -> None:
     if not folder.exists():
         return
     held = {path.name for path in folder.glob("[!.]*")} if folder.is_dir() else {folder.name}
-    if held and not (held <= _OUR_FILES and held & {SCHEMA_FILE, ENCODING_FILE} and VOCABULARY_FILE in held):
+    if held and not (held <= _OUR_FILES and len(held & {SCHEMA_FILE, ENCODING_FILE, VOCABULARY_FILE}) > 1):
         raise InputError(f"{folder} is there already and is more than a prepared data set. Choose another --name.")

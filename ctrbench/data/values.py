@@ -3,38 +3,103 @@
 import numpy as np
 import polars as pl
 
+from ctrbench.data import numerals, times
 from ctrbench.data.chunk import Chunk
 from ctrbench.data.encoding import MAX_LIST_LENGTH, FieldRule
 
-LABELS = {"1": 1, "1.0": 1, "1,0": 1, "+1": 1, "true": 1, "yes": 1}
-LABELS |= {"0": 0, "0.0": 0, "0,0": 0, "-1": 0, "-1.0": 0, "false": 0, "no": 0}
+_CLICK = r"(?i)^(\+?1([.,]0+)?|true|yes)$"
+_NO_CLICK = r"(?i)^((0|-1)([.,]0+)?|false|no)$"
+_EXACT_FLOATS = {pl.Float32: 2**24, pl.Float64: 2**53}  # whole numbers from here on have lost digits
 
 
-def text(column: pl.Series) -> pl.Series:
+def text(chunk: Chunk, name: str) -> pl.Series:
+    """A column as text. Whole floats, which is how data frames hold ids with gaps, lose their ".0"."""
+    column = chunk.frame[name]
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        chunk.refuse(name, column.is_not_null(), f"A {column.dtype} cannot be read here. Leave it out with --ignore.")
+        return pl.Series(name, [None] * column.len(), pl.String)
+    if limit := _EXACT_FLOATS.get(type(column.dtype)):
+        column = column.fill_nan(None)
+        chunk.refuse(name, column.abs() > limit, "An id this large has lost digits as a float. Store it as text.")
+        return column.cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
 
 
 def labels(chunk: Chunk, name: str) -> np.ndarray:
-    column = text(chunk.frame[name])
-    read = column.replace_strict(LABELS, default=None, return_dtype=pl.Int8)
-    chunk.refuse(name, read.is_null(), "Labels must be 0/1, -1/1, true/false or yes/no.")
-    return read.to_numpy()
+    column = text(chunk, name)
+    seen = column.unique(maintain_order=True).drop_nulls()
+    clicks, others = (seen.filter(seen.str.contains(pattern)).to_list() for pattern in (_CLICK, _NO_CLICK))
+    if column.has_nulls() or len(clicks) + len(others) < seen.len():
+        shown = ", ".join(repr(value[:20]) for value in seen.head(8)) + (", ..." if seen.len() > 8 else "")
+        cause = f"Labels must be 0/1, -1/1, true/false or yes/no. Values seen: {shown or 'none'}."
+        chunk.refuse(name, ~column.is_in(clicks + others).fill_null(False), cause)
+    minus, zero = ([value for value in others if value.startswith(start)] for start in "-0")
+    if minus and zero:
+        chunk.refuse(name, column.is_in(minus), "Labels must be 0/1 or -1/1, and this column has both -1 and 0.")
+    return column.is_in(clicks).to_numpy().astype(np.int8)
 
 
-def numbers(chunk: Chunk, name: str, decimal: str) -> pl.Series:
+def numbers(chunk: Chunk, name: str, decimal: str) -> np.ndarray:
+    """A column as float64, with NaN for missing."""
     column = chunk.frame[name]
-    read = column.cast(pl.Float64, strict=False)
-    chunk.refuse(name, read.is_null() & column.is_not_null(), "That is not a number.")
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        written = text(chunk, name)
+        column = numerals.parse(written, decimal)
+        if column.null_count() > written.null_count():
+            cause = f"That is not a number with the decimal mark {decimal!r}. See --decimal, --categories and --ignore."
+            chunk.refuse(name, column.is_null() & ~numerals.is_missing(written), cause)
+    read = column.cast(pl.Float64).to_numpy()
+    if (infinite := np.isinf(read)).any():
+        chunk.refuse(name, pl.Series(infinite), "A number must be finite, or empty where it is unknown.")
     return read
+
+
+def bounded(chunk: Chunk, name: str, decimal: str, high: float, cause: str) -> np.ndarray:
+    """Numbers from 0 to `high` with none missing, as float32."""
+    read = numbers(chunk, name, decimal)
+    chunk.refuse(name, pl.Series(~((read >= 0) & (read <= high))), cause)
+    return read.astype(np.float32)
+
+
+def weights(chunk: Chunk, name: str, decimal: str) -> np.ndarray:
+    return bounded(chunk, name, decimal, 1e12, "A weight must be a number from 0 to 1e12.")
 
 
 def items(chunk: Chunk, rule: FieldRule) -> tuple[pl.Series, np.ndarray]:
     """All rows' items, one after another, and each row's count. An empty list counts as one null item."""
-    lists = text(chunk.frame[rule.column]).str.split(rule.separator or "|")
+    column = chunk.frame[rule.column]
+    if isinstance(column.dtype, pl.List | pl.Array):
+        lists = column.cast(pl.List(pl.String))
+    else:
+        lists = split_list(text(chunk, rule.column), rule.separator or ",")
+    item = pl.element().str.strip_chars()
+    lists = lists.list.eval(item.filter(item != ""))
     lengths = lists.list.len().fill_null(0).clip(1)
     chunk.refuse(rule.column, lengths > MAX_LIST_LENGTH, f"A list may have at most {MAX_LIST_LENGTH:,} items.")
     return lists.explode(empty_as_null=True), lengths.to_numpy()
 
 
+def split_list(column: pl.Series, separator: str) -> pl.Series:
+    """Split text, which may be in brackets with quoted items, as Python and JSON write lists."""
+    inside = column.str.extract(r"(?s)^[\[{](.*)[\]}]$")
+    lists = inside.fill_null(column).str.split(separator)
+    if inside.count():
+        lists = lists.list.eval(pl.element().str.replace(r"""^\s*(?:"(.*)"|'(.*)')\s*$""", "${1}${2}"))
+    return lists
+
+
+def moments(chunk: Chunk, name: str, time_format: str) -> pl.DataFrame:
+    """A column's times: see `times.parse`."""
+    written = times.as_text(chunk.frame[name])
+    read = times.parse(written, time_format)
+    cause = f"That is not a time in the format {time_format!r}. See --time-format, --categories and --ignore."
+    chunk.refuse(name, read["local"].is_null() & ~numerals.is_missing(written), cause)
+    return read
+
+
 def category(chunk: Chunk, rule: FieldRule) -> pl.Series:
-    return text(chunk.frame[rule.column])
+    if rule.part is None or rule.time_format is None:
+        return text(chunk, rule.column)
+    local = moments(chunk, rule.column, rule.time_format)["local"].dt
+    part = local.hour() if rule.part == "hour" else local.weekday()
+    return (part >= 6 if rule.part == "weekend" else part).cast(pl.Int8).cast(pl.String)

@@ -21,23 +21,34 @@ class Ragged:
     items: np.ndarray
     lengths: np.ndarray
 
-    def __getitem__(self, keep: np.ndarray) -> "Ragged":
-        return Ragged(self.items[np.repeat(keep, self.lengths)], self.lengths[keep])
+    def __getitem__(self, rows: slice) -> "Ragged":
+        return self.take(np.arange(self.lengths.size)[rows])
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        lengths = self.lengths.take(rows).astype(np.int64)
+        shifts = np.cumsum(self.lengths, dtype=np.int64).take(rows) - np.cumsum(lengths)
+        return Ragged(self.items.take(np.arange(lengths.sum()) + np.repeat(shifts, lengths)), lengths)
 
 
 Encoded = dict[str, np.ndarray | Ragged]
 
 
 def to_arrow(columns: Encoded) -> pa.Table:
-    return pa.Table.from_arrays([_array(column) for column in columns.values()], names=list(columns))
+    arrays = [to_array(column) for column in columns.values()]
+    fields = [pa.field(name, array.type, nullable=False) for name, array in zip(columns, arrays, strict=True)]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _array(column: np.ndarray | Ragged) -> pa.Array:
+def to_array(column: np.ndarray | Ragged) -> pa.Array:
+    """Without a copy, and without importing pandas, as pyarrow's own conversions do where it is installed."""
     if isinstance(column, Ragged):
         offsets = np.concatenate([[0], np.cumsum(column.lengths)]).astype(np.int32)
-        return pa.ListArray.from_arrays(_array(offsets), _array(column.items))
-    # pa.array would import pandas, where it is installed.
+        return pa.ListArray.from_arrays(to_array(offsets), to_array(column.items))
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, [None, pa.py_buffer(column)])
+
+
+def from_array(array: pa.Array, dtype: type[np.generic]) -> np.ndarray:
+    return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
 
 
 def _parts(columns: Encoded) -> Iterator[tuple[str, np.ndarray]]:

@@ -60,6 +60,7 @@ _ENCODING = Encoding(
     (*categories("user", "movie", "gender", "age", "occupation", "zip"), FieldRule("genres", "list", "genres", "|")),
     "label",
     time="timestamp",
+    time_format="unix-s",
     group="user",
 )
 _SITE = "https://files.grouplens.org/datasets/movielens"
