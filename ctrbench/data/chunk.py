@@ -23,6 +23,7 @@ class Chunk:
     places: np.ndarray  # each row's number in the file
     unit: str = "line"  # what those numbers count
     split: Split | None = None  # set where the source comes already split
+    skipped: int = 0  # rows left out because all their cells are empty, or repeat the header
 
     @classmethod
     def at(cls, frame: pl.DataFrame, file: str, first: int, unit: str = "line") -> Self:

@@ -94,7 +94,7 @@ def tidy(chunk: Chunk) -> Chunk:
     frame = strip_cells(chunk.frame)
     named = [pl.nth(place).eq_missing(name) for place, name in enumerate(frame.columns) if UNNAMED not in name]
     no_data = frame.select(pl.all_horizontal(pl.all().is_null()) | pl.all_horizontal(named)).to_series()
-    return replace(chunk, frame=frame).filter(~no_data.to_numpy())
+    return replace(chunk, frame=frame, skipped=int(no_data.sum())).filter(~no_data.to_numpy())
 
 
 def strip_cells(frame: pl.DataFrame) -> pl.DataFrame:

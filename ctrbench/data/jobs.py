@@ -17,7 +17,7 @@ from ctrbench.data.files import Files
 from ctrbench.data.inference import LABEL_NAMES, infer
 from ctrbench.data.options import PrepareOptions
 from ctrbench.data.source import Job, Source, SplitRule
-from ctrbench.data.table import FRAME, TableReader
+from ctrbench.data.table import TableReader, title_of
 from ctrbench.specs.errors import InputError
 from ctrbench.specs.progress import Progress
 from ctrbench.specs.schema import Split
@@ -79,7 +79,7 @@ def table_job(what: Files | pl.DataFrame, options: PrepareOptions, progress: Pro
         Layout(options.columns, "", quoted=True) if options.columns else None,
         declared=(*options.numbers, *options.lists),
     )
-    title = str(what.path) if isinstance(what, Files) else FRAME
+    title = title_of(what)
     head, chunks = peek(reader.read(what), title)
     inferred = infer(head, options, as_written=reader.sparse is not None)
     encoding = replace(inferred.encoding, layout=reader.layout, sparse=reader.sparse)

@@ -104,7 +104,7 @@ def _parse_by_row(block: bytes, file: str, first: int, separator: str, layout: L
     width, rows, places, done = len(layout.columns), [], [], 0
     try:
         for cells in reader:
-            if "".join(cells).strip():
+            if len(cells) == width > 1 or "".join(cells).strip():
                 if len(cells) < width or "".join(cells[width:]).strip():
                     raise InputError(f"{file}, line {first + done}: expected {width} columns, found {len(cells)}.")
                 rows.append(cells[:width])

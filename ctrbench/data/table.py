@@ -87,6 +87,10 @@ class TableReader:
         return layout
 
 
+def title_of(rows: Files | pl.DataFrame) -> str:
+    return str(rows.path) if isinstance(rows, Files) else FRAME
+
+
 def read_columns(member: Member, encoding: Encoding) -> Iterator[Chunk]:
     """The columns that `encoding` needs, from a file with a header."""
     columns = encoding.columns()

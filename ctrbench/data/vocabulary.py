@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ctrbench.specs.errors import InputError
 from ctrbench.specs.schema import FIRST_VALUE
 
 _SCHEMA = pa.schema({"field": pa.large_string(), "value": pa.large_string(), "id": pa.int32(), "count": pa.int64()})
@@ -35,3 +36,15 @@ class VocabularyWriter:
 
     def close(self) -> None:
         self._file.close()
+
+
+def read_vocabulary(path: Path, sizes: dict[str, int]) -> dict[str, pl.Series]:
+    """For each of these fields, the values with ids below its size, in order of id."""
+    limit = pl.col("field").replace_strict(sizes, default=0, return_dtype=pl.Int32)
+    try:
+        rows = pl.scan_parquet(path, glob=False).filter(pl.col("id") < max(sizes.values())).filter(pl.col("id") < limit)
+        frame = rows.select("field", "value").collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is missing or damaged: {error}") from error
+    parts = frame.partition_by("field", as_dict=True)
+    return {name: parts.get((name,), frame.clear())["value"] for name in sizes}
