@@ -13,7 +13,7 @@ LINE = 16  # rows whose places share a cache line
 
 
 @helper
-def sum_rows(
+def _sum_rows(
     lanes: Width,
     first: int,
     starts: np.ndarray,
@@ -42,24 +42,24 @@ def forward(
     targets: np.ndarray,
     places: np.ndarray,
     weights: np.ndarray,
-    rows: np.ndarray,
     column: int,
+    rows: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for line in prange((len(out) + LINE - 1) // LINE):
-        sum_rows(lanes, np.int64(line) * LINE, starts, targets, places, weights, rows, column, out)
+        _sum_rows(lanes, np.int64(line) * LINE, starts, targets, places, weights, rows, column, out)
 
 
 @kernel
 def backward(
     lanes: Width,
-    threads: int,
     starts: np.ndarray,
     targets: np.ndarray,
     places: np.ndarray,
     weights: np.ndarray,
-    gradient: np.ndarray,
     column: int,
+    threads: int,
+    gradient: np.ndarray,
     upstream: np.ndarray,
 ) -> None:
     """Add to `gradient`, given the gradient of `forward`'s `out`."""

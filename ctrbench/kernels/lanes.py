@@ -34,7 +34,7 @@ def helper(function: Callable[..., Any]) -> Any:
 @cache
 def width(count: int) -> Width:
     """A token that carries a lane count in its type, so that numba compiles a kernel once per count."""
-    return np.zeros(1, dtype=f"S{count}")
+    return np.zeros(1, dtype=[("lanes", np.float32, (count,))])
 
 
 class _LanesType(types.Type):
@@ -71,14 +71,14 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple
 @intrinsic
 def full(_: Any, token: Any, value: Any) -> Any:
     """`full(token, x)`: x in every lane."""
-    lanes = _LanesType(token.dtype.count)
+    lanes = _LanesType(token.dtype.size // 4)
     return lanes(token, value), lambda context, builder, _, args: _spread(context, builder, args[1], value, lanes)
 
 
 @intrinsic
 def load(_: Any, token: Any, array: Any, index: Any) -> Any:
     """`load(token, a, (i, j))`: the numbers that lie in memory from `a[i, j]` on. Nothing checks bounds."""
-    lanes = _LanesType(token.dtype.count)
+    lanes = _LanesType(token.dtype.size // 4)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         address = _address(context, builder, array, args[1], index, args[2])

@@ -3,14 +3,15 @@
 A batch is `ids[row, slot]`; field f owns the slots from `starts[f]` to `starts[f + 1]`, and table rows that no other
 field uses, so threads that take different fields never meet. The field's distinct rows are numbered from
 `starts[f] * len(ids)` to `ends[f]`: these *places* index `distinct` (the table row), `rows` (its weights) and
-`gradient`, and `places[slot, row]` is `ids` in those terms. `order` deals the fields out to threads.
+`gradient`, and `places[slot, row]` is `ids` in those terms. `peaks[f]` has the largest magnitude in each column of
+the field's rows. `order` deals the fields out to threads.
 """
 
 import numpy as np
 from numba import prange
 
 from ctrbench.kernels.adam import WEIGHT, catch_up, update_row
-from ctrbench.kernels.lanes import Width, full, helper, kernel, load, prefetch, store
+from ctrbench.kernels.lanes import Lanes, Width, absolute, full, helper, kernel, load, maximum, prefetch, store
 
 STEP, PLACE = 0, 1  # `marks[table row]`: the step that it has reached, and its place in the last batch that held it
 AHEAD = 4  # rows between a prefetch and its use
@@ -32,6 +33,7 @@ def fetch(
     distinct: np.ndarray,
     ends: np.ndarray,
     rows: np.ndarray,
+    peaks: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
     """Find the batch's distinct rows, bring them up to `step`, copy their weights out and clear their gradients."""
@@ -40,7 +42,8 @@ def fetch(
             field = order[turn]
             end = ends[field] = _number(ids, starts[field], starts[field + 1], marks, places, distinct)
             first = starts[field] * len(ids)
-            _copy_out(lanes, first, end, distinct, state, marks, step, schedule, decay, rows, gradient)
+            peak = _copy_out(lanes, first, end, distinct, state, marks, step, schedule, decay, rows, gradient)
+            store(peaks, (field, 0), peak)
 
 
 @helper
@@ -79,15 +82,19 @@ def _copy_out(
     decay: float,
     rows: np.ndarray,
     gradient: np.ndarray,
-) -> None:
+) -> Lanes:
+    peak = full(lanes, 0.0)
     for place in range(first, end):
         _prefetch_row(state, distinct[min(place + AHEAD, end - 1)])
         row = np.int64(distinct[place])
         if marks[row, STEP] < step:
             catch_up(lanes, state, row, np.int64(marks[row, STEP]), step, schedule, decay)
             marks[row, STEP] = step
-        store(rows, (place, 0), load(lanes, state, (row, WEIGHT, 0)))
+        weights = load(lanes, state, (row, WEIGHT, 0))
+        peak = maximum(peak, absolute(weights))
+        store(rows, (place, 0), weights)
         store(gradient, (place, 0), full(lanes, 0.0))
+    return peak
 
 
 @kernel

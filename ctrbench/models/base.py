@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Protocol
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 from torch import Tensor, nn
 
@@ -43,6 +44,10 @@ class Fields(Protocol):
     @property
     def first_order(self) -> Tensor:
         """(batch,): the sum of one weight per id, as in a logistic regression."""
+
+    @property
+    def reach(self) -> np.ndarray:
+        """(fields × embed,): bounds on the magnitude of `vectors.flatten(1)`, with which an MLP skips idle units."""
 
     def project(self, weight: Tensor) -> Tensor:
         """`vectors.flatten(1) @ weight`, which the table can compute once per distinct id."""

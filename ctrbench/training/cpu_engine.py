@@ -1,5 +1,6 @@
 """Training steps and scoring on a CPU."""
 
+import math
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -9,11 +10,14 @@ from torch import Tensor, nn
 
 from ctrbench.kernels import adam
 from ctrbench.kernels.lanes import width
+from ctrbench.models.base import Fields
 from ctrbench.specs.run import RunSpec
 from ctrbench.training.batches import Rows
-from ctrbench.training.engine import SCORING_ROWS, Engine, clip_factor, loss_gradient
+from ctrbench.training.engine import Engine, loss_gradient
 from ctrbench.training.network import Network, is_decayed
 from ctrbench.training.replay import ReplayTable
+
+SCORING_ROWS = 2048
 
 
 class CPUEngine(Engine):
@@ -32,16 +36,16 @@ class CPUEngine(Engine):
             logits.backward(loss_gradient(logits, torch.from_numpy(batch.targets)))
             scale = 1.0
             if clip := self.spec.train.clip:
-                norm = (self._adam.gradient.square().sum() + fields.squared_gradient_norm()).sqrt()
-                scale = float(clip_factor(norm, clip))
-            self._table.update(fields, lr, scale)
+                norm = math.sqrt(self._adam.gradient.square().sum() + fields.batch.squared_gradient_norm())
+                scale = min(clip / (norm + 1e-6), 1.0)  # as in torch.nn.utils.clip_grad_norm_
+            self._table.update(lr, scale)
             self._adam.update(self._table.step, lr, scale)
             yield logits.detach()
 
     def end_epoch(self) -> None:
         self._table.catch_up()
 
-    def fields(self, rows: Rows):
+    def fields(self, rows: Rows) -> Iterator[Fields]:
         return map(self._table.fetch, rows.pieces(SCORING_ROWS))
 
 

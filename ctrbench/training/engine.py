@@ -14,8 +14,6 @@ from ctrbench.specs.run import RunSpec
 from ctrbench.training.batches import Rows
 from ctrbench.training.network import Network
 
-SCORING_ROWS = 2048
-
 
 class Engine(ABC):
     """Every engine's steps are those of `torch.optim.Adam` over the whole network."""
@@ -51,8 +49,3 @@ def loss_gradient(logits: Tensor, targets: Tensor) -> Tensor:
     """The gradient of the batch's mean weighted logloss with respect to its logits."""
     labels, weights = targets.unbind(1)
     return logits.detach().sigmoid().sub_(labels).mul_(weights).div_(len(logits))
-
-
-def clip_factor(norm: Tensor, limit: float) -> Tensor:
-    """As in `torch.nn.utils.clip_grad_norm_`."""
-    return (limit / (norm + 1e-6)).clamp(max=1)

@@ -3,6 +3,7 @@
 from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -57,6 +58,10 @@ class PlainFields:
     @cached_property
     def first_order(self) -> Tensor:
         return self._rows[:, :, self._embed].sum(1)
+
+    @property
+    def reach(self) -> np.ndarray:
+        return self.vectors.detach().abs().amax(0).flatten().cpu().numpy()
 
     def project(self, weight: Tensor) -> Tensor:
         return self.vectors.flatten(1) @ weight

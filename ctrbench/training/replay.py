@@ -6,7 +6,7 @@ import torch
 from ctrbench.kernels import adam, table
 from ctrbench.kernels.lanes import width
 from ctrbench.training.batches import Rows
-from ctrbench.training.distinct import DistinctFields
+from ctrbench.training.distinct import Distinct, DistinctFields
 from ctrbench.training.network import Network
 
 
@@ -26,33 +26,33 @@ class ReplayTable:
         self._decay = np.float32(2 * (l2 or 0))
         self._marks = np.zeros((len(weights), 2), np.int32)
         self._schedule = np.zeros((1024, 2), np.float32)
-        self._order = np.argsort([-placed.size for placed in self._layout.fields], kind="stable")
-        self._buffers: dict[int, tuple[np.ndarray, ...]] = {}
+        self._found = self._allocate(0)
         self.step = 0
 
     def fetch(self, batch: Rows) -> DistinctFields:
         """The batch's fields, valid until the next `fetch`."""
-        layout = self._layout
-        if len(batch) not in self._buffers:
-            self._allocate(len(batch))
-        places, distinct, ends, rows, gradient, ones = self._buffers[len(batch)]
+        if len(batch) != len(self._found.weights):
+            self._found = self._allocate(len(batch))
+        found = self._found
+        if batch.weights is not None:
+            found.weights = batch.weights
         table.fetch(
-            *(self._lanes, torch.get_num_threads(), self._order, layout.starts, batch.ids),
+            *(self._lanes, torch.get_num_threads(), found.order, found.starts, batch.ids),
             *(self._state, self._marks, self.step, self._schedule, self._decay),
-            *(places, distinct, ends, rows, gradient),
+            *(found.places, found.distinct, found.ends, found.rows, found.peaks, found.gradient),
         )
-        weights = ones if batch.weights is None else batch.weights
-        return DistinctFields(layout.starts, self._embed, places, weights, distinct, ends, rows, gradient)
+        return DistinctFields(found, self._embed)
 
-    def update(self, fields: DistinctFields, lr: float, scale: float) -> None:
-        """One Adam step for the whole table, given the gradient that `fields` has gathered, times `scale`."""
+    def update(self, lr: float, scale: float) -> None:
+        """One Adam step for the whole table, given the gradient that the last batch has gathered, times `scale`."""
         self.step += 1
         if self.step == len(self._schedule):
             self._schedule = np.concatenate([self._schedule, self._schedule])
         self._schedule[self.step] = adam.step_scalars(self.step, lr)
+        found = self._found
         table.update(
-            *(self._lanes, torch.get_num_threads(), self._order, fields.firsts, fields.ends, fields.distinct),
-            *(fields.gradient, scale, self._state, self._marks, self.step, self._schedule, self._decay),
+            *(self._lanes, torch.get_num_threads(), found.order, found.firsts, found.ends, found.distinct),
+            *(found.gradient, scale, self._state, self._marks, self.step, self._schedule, self._decay),
         )
 
     def catch_up(self) -> None:
@@ -60,15 +60,17 @@ class ReplayTable:
             self._lanes, torch.get_num_threads(), self._state, self._marks, self.step, self._schedule, self._decay
         )
 
-    def _allocate(self, count: int) -> None:
-        slots, columns = self._layout.slots, self._state.shape[2]
-        if len(self._buffers) == 4:  # windows end in batches of any size
-            del self._buffers[min(self._buffers)]
-        self._buffers[count] = (
-            np.empty((slots, count), np.uint32),
-            np.zeros(slots * count, np.uint32),
-            np.empty(len(self._layout.fields), np.int64),
-            np.empty((slots * count, columns), np.float32),
-            np.empty((slots * count, columns), np.float32),
-            np.ones((count, slots), np.float32),
+    def _allocate(self, count: int) -> Distinct:
+        layout, columns = self._layout, self._state.shape[2]
+        return Distinct(
+            order=np.argsort([-placed.size for placed in layout.fields], kind="stable"),
+            starts=layout.starts,
+            firsts=layout.starts[:-1] * count,
+            ends=np.empty(len(layout.fields), np.int64),
+            places=np.empty((layout.slots, count), np.uint32),
+            weights=np.ones((count, layout.slots), np.float32),
+            distinct=np.zeros(layout.slots * count, np.uint32),
+            rows=torch.empty(layout.slots * count, columns).numpy(),
+            peaks=np.empty((len(layout.fields), columns), np.float32),
+            gradient=torch.empty(layout.slots * count, columns).numpy(),
         )

@@ -8,6 +8,7 @@ from torch import nn
 
 from ctrbench.models.layers.cin import CompressedInteractions
 from ctrbench.models.layers.crossing import CrossingLayer
+from ctrbench.models.layers.mlp import MLP, MLPConfig
 from ctrbench.models.layers.pairs import inner_products, pooled_products
 
 
@@ -51,3 +52,31 @@ def test_crossing(fields, size, heads, residual):
 
 def test_crossing_with_scores_far_apart():
     assert_twins(CrossingLayer(10, 7, 8, 2, True), 6 * torch.randn(5, 6, 10), 6 * torch.randn(5, 6, 7))
+
+
+@pytest.mark.parametrize("size", [1e-3, 1.0])
+@pytest.mark.parametrize("hidden", [(1,), (70, 33, 20)])
+@pytest.mark.parametrize("rows", [1, 130])
+def test_mlp_whether_few_or_most_units_fire(size, hidden, rows):
+    assert_twins(MLP(9, MLPConfig(hidden=hidden)), size * torch.randn(rows, 4), size * torch.randn(rows, 5))
+
+
+def test_mlp_in_which_no_unit_fires():
+    mlp = MLP(4, MLPConfig(hidden=(8, 8)))
+    for bias in mlp.biases:
+        nn.init.constant_(bias, -9)
+    assert_twins(mlp, torch.randn(3, 4))
+
+
+def test_dropout_keeps_the_mean_and_passes_gradients_through_the_kept_units():
+    mlp = MLP(1, MLPConfig(hidden=(16,), dropout=0.25))
+    for parameter in mlp.parameters():
+        nn.init.constant_(parameter, parameter.dim() - 1)
+    x = torch.ones(20_000, 1, requires_grad=True)
+    out = mlp(x)  # the number of kept units, over 0.75
+    out.sum().backward()
+    assert out.mean().item() == pytest.approx(16, abs=0.1)
+    assert out.var().item() == pytest.approx(16 * 0.25 / 0.75, rel=0.05)
+    torch.testing.assert_close(x.grad[:, 0], out.detach())
+    torch.testing.assert_close(mlp.weights[1].grad.sum(), out.detach().sum())
+    assert mlp.eval()(x).eq(16).all()

@@ -8,6 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ctrbench.models.base import Fields, ModelConfig, Sizes
+from ctrbench.models.layers.firing import firing_mlp
+from ctrbench.models.layers.fused import is_fusable
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
@@ -18,38 +20,28 @@ class MLPConfig(ModelConfig):
     batch_norm: bool = False
 
 
-class Dense(nn.Module):
-    """`x @ weight + bias`, started as `nn.Linear` is. The weight is (inputs, outputs), so an input's part is one row."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        bound = inputs**-0.5
-        self.weight = nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.addmm(self.bias, x, self.weight)
-
-
 class MLP(nn.Module):
-    """ReLU layers, then one output: (batch, inputs) -> (batch,)."""
+    """z_{l+1} = dropout(relu(norm(z_l W_l + b_l))), then one output: (batch, inputs) -> (batch,).
+
+    Weights are (inputs, outputs), and start as `nn.Linear`'s do.
+    """
 
     def __init__(self, inputs: int, config: MLPConfig) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Dense(*sizes) for sizes in pairwise((inputs, *config.hidden, 1)))
+        sizes = list(pairwise((inputs, *config.hidden, 1)))
+        self.weights = nn.ParameterList(torch.empty(a, b).uniform_(-1, 1) * a**-0.5 for a, b in sizes)
+        self.biases = nn.ParameterList(torch.empty(b).uniform_(-1, 1) * a**-0.5 for a, b in sizes)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(size) for size in config.hidden if config.batch_norm)
+        self.dropout = config.dropout
 
-    def forward(self, x: Tensor | Fields) -> Tensor:
-        if not isinstance(x, Tensor):
-            x = x.vectors.flatten(1)
-        self.live = []
-        for layer in self.layers[:-1]:
-            x = layer(x).relu_()
-            if getattr(self, "watch", 0):
-                self.live.append(
-                    (
-                        int((x.amax(0) > 0).sum()),
-                        int((layer.weight.abs().amax(0) > 0).sum()),
-                        round(float((x > 0).float().mean()), 2),
-                    )
-                )
-        return self.layers[-1](x).squeeze(1)
+    def forward(self, *parts: Tensor | Fields) -> Tensor:
+        """The input is the parts side by side. `Fields` stands for its vectors, joined end to end."""
+        weights, biases = list(self.weights.parameters()), list(self.biases.parameters())
+        dropout = self.dropout if self.training else 0.0
+        if is_fusable(weights[0]) and not self.norms:
+            return firing_mlp(parts, weights, biases, dropout)
+        z = torch.cat([part if isinstance(part, Tensor) else part.vectors.flatten(1) for part in parts], dim=1)
+        for layer, (weight, bias) in enumerate(zip(weights[:-1], biases, strict=False)):
+            z = torch.addmm(bias, z, weight)
+            z = nn.functional.dropout((self.norms[layer](z) if self.norms else z).relu(), dropout, dropout > 0)
+        return torch.addmm(biases[-1], z, weights[-1]).squeeze(1)
