@@ -11,7 +11,8 @@ import math
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import Lanes, Width, absolute, helper, kernel, load, sqrt, store, total, where_positive
+from ctrbench.kernels.compiling import helper, inlined, kernel
+from ctrbench.kernels.lanes import Lanes, Width, absolute, load, sqrt, store, total, where_positive
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 WEIGHT, MEAN, SQUARE = 0, 1, 2
@@ -27,20 +28,20 @@ def step_scalars(step: int, lr: float) -> tuple[float, float]:
     return lr * correction / (1 - BETA1**step), EPSILON * correction
 
 
-@helper
+@inlined
 def _step(w: Lanes, m: Lanes, v: Lanes, gradient: Lanes, size: float, epsilon: float) -> tuple[Lanes, Lanes, Lanes]:
     m = BETA1 * m + (1 - BETA1) * gradient
     v = BETA2 * v + (1 - BETA2) * gradient * gradient
     return w - size * m / (sqrt(v) + epsilon), m, v
 
 
-@helper
+@inlined
 def _read(lanes: Width, state: np.ndarray, row: int) -> tuple[Lanes, Lanes, Lanes]:
     w, m = load(lanes, state, (row, WEIGHT, 0)), load(lanes, state, (row, MEAN, 0))
     return w, m, load(lanes, state, (row, SQUARE, 0))
 
 
-@helper
+@inlined
 def _write(state: np.ndarray, row: int, w: Lanes, m: Lanes, v: Lanes) -> None:
     store(state, (row, WEIGHT, 0), w)
     store(state, (row, MEAN, 0), m)
@@ -67,7 +68,7 @@ def catch_up(
     _write(state, row, w, m, v)
 
 
-@helper
+@inlined
 def update_row(
     lanes: Width, state: np.ndarray, row: int, gradient: Lanes, size: float, epsilon: float, decay: float
 ) -> None:
@@ -86,7 +87,7 @@ def update_dense(
         _update_block(lanes, state, gradient, np.int64(block) * BLOCK, decays[block], scale, size, epsilon)
 
 
-@helper
+@inlined
 def _update_block(
     lanes: Width,
     state: np.ndarray,

@@ -7,7 +7,8 @@ Both kernels work on the columns of a row from `column` on, as many as `lanes` h
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import Width, full, helper, kernel, load, store
+from ctrbench.kernels.compiling import helper, kernel
+from ctrbench.kernels.lanes import Width, full, load, store
 
 LINE = 16  # rows whose places share a cache line
 

@@ -6,11 +6,12 @@ The last axis of `x`, `e` and `out` is a tile of `TILE` positions. With `upper`,
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import full, helper, kernel, load, store
+from ctrbench.kernels.compiling import helper, inlined, kernel
+from ctrbench.kernels.lanes import full, load, store
 from ctrbench.kernels.matrices import TILE, TILE_LANES, multiply, transpose
 
 
-@helper
+@inlined
 def _products(z: np.ndarray, x: np.ndarray, h: int, e: np.ndarray, first: int) -> None:
     for f in range(first, len(e)):
         store(z, (f, 0), load(TILE_LANES, x, (h, 0)) * load(TILE_LANES, e, (f, 0)))

@@ -12,7 +12,8 @@ import math
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import Lanes, Width, exp, full, helper, kernel, load, maximum, sqrt, store, total
+from ctrbench.kernels.compiling import helper, kernel
+from ctrbench.kernels.lanes import Lanes, Width, exp2, full, load, maximum, sqrt, store, total
 from ctrbench.kernels.lanes import where_positive as masked
 from ctrbench.kernels.matrices import add_dots, multiply, transpose
 
@@ -34,7 +35,7 @@ def _softmax(lanes: Width, scores: np.ndarray, scale: float) -> None:
         top = maximum(top, load(lanes, scores, (q, 0)))
     whole = full(lanes, 0.0)
     for q in range(len(scores)):
-        power = exp((load(lanes, scores, (q, 0)) - top) * scale)
+        power = exp2((load(lanes, scores, (q, 0)) - top) * (scale / math.log(2)))
         whole += power
         store(scores, (q, 0), power)
     inverse = 1.0 / whole

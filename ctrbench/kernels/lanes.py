@@ -1,66 +1,75 @@
 """Fixed-width float32 vectors for numba, so that a kernel keeps whole rows in registers.
 
-Numba's own vectoriser works through memory, which costs several times more on rows of 10 to 40 numbers. These are
-LLVM's portable vectors: it maps them to AVX2, AVX-512 or NEON. They support `+ - * /`, with each other and with scalars.
+Numba's own vectoriser works through memory, which costs several times more on rows of 10 to 40 numbers. A value here
+is a few of LLVM's portable 8-lane vectors, which it maps to AVX, SSE or NEON. (One vector of 40 lanes would not do:
+LLVM splits it into scalars.) Values support `+ - * /`, with each other and with scalars.
 """
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Lanes = Any  # such a vector; it exists only inside kernels
+from ctrbench.kernels.compiling import inlined
+
+Lanes = Any  # such a value; it exists only inside kernels
 Width = np.ndarray  # what `width` returns
 
+REGISTER = 8
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function whose `prange` loop runs on all threads, and keep the machine code on disk."""
-    return njit(function, parallel=True, cache=True, error_model="numpy")
-
-
-def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
-    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+_FLOATS, _INTS = ir.VectorType(_FLOAT, REGISTER), ir.VectorType(_INT, REGISTER)
+_ZEROS = _FLOATS(None)
+_ROUNDER = 1.5 * 2**23 + 127
 
 
 @cache
 def width(count: int) -> Width:
     """A token that carries a lane count in its type, so that numba compiles a kernel once per count."""
-    return np.zeros(1, dtype=[("lanes", np.float32, (count,))])
+    return np.zeros(1, dtype=[("lanes", np.uint8, (count,))])
 
 
 class _LanesType(types.Type):
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.used = [min(REGISTER, count - start) for start in range(0, count, REGISTER)]  # lanes in each register
         super().__init__(name=f"lanes{count}")
 
-    @property
-    def llvm(self) -> Any:
-        return ir.VectorType(_FLOAT, self.count)
+
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.ArrayType(_FLOATS, len(kind.used)))
+)
 
 
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
-
-
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+def _registers(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> list[Any]:
+    """Those of a value, or of a scalar spread over all lanes."""
     if kind == lanes:
-        return value
-    first = builder.insert_element(lanes.llvm(None), context.cast(builder, value, kind, types.float32), _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes.count)(None))
+        return cgutils.unpack_tuple(builder, value)
+    first = builder.insert_element(_ZEROS, context.cast(builder, value, kind, types.float32), _INT(0))
+    return [builder.shuffle_vector(first, first, _INTS(None))] * len(lanes.used)
+
+
+def _resized(builder: Any, vector: Any, count: int) -> Any:
+    """Cut short, or filled up with zeros."""
+    mask = ir.VectorType(_INT, count)([min(lane, vector.type.count) for lane in range(count)])
+    return builder.shuffle_vector(vector, vector.type(None), mask)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index_kind: Any, index: Any) -> Any:
     parts = zip(cgutils.unpack_tuple(builder, index), index_kind, strict=True)
     indices = [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
     return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), indices)
+
+
+def _pointers(builder: Any, address: Any, lanes: _LanesType) -> list[Any]:
+    return [
+        builder.bitcast(builder.gep(address, [_INT(REGISTER * i)]), ir.VectorType(_FLOAT, used).as_pointer())
+        for i, used in enumerate(lanes.used)
+    ]
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
@@ -71,18 +80,22 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple
 @intrinsic
 def full(_: Any, token: Any, value: Any) -> Any:
     """`full(token, x)`: x in every lane."""
-    lanes = _LanesType(token.dtype.size // 4)
-    return lanes(token, value), lambda context, builder, _, args: _spread(context, builder, args[1], value, lanes)
+    lanes = _LanesType(token.dtype.size)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, _registers(context, builder, args[1], value, lanes))
+
+    return lanes(token, value), emit
 
 
 @intrinsic
 def load(_: Any, token: Any, array: Any, index: Any) -> Any:
     """`load(token, a, (i, j))`: the numbers that lie in memory from `a[i, j]` on. Nothing checks bounds."""
-    lanes = _LanesType(token.dtype.size // 4)
+    lanes = _LanesType(token.dtype.size)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[1], index, args[2])
-        return builder.load(builder.bitcast(address, lanes.llvm.as_pointer()), align=4)
+        pointers = _pointers(builder, _address(context, builder, array, args[1], index, args[2]), lanes)
+        return cgutils.pack_array(builder, [_resized(builder, builder.load(at, align=4), REGISTER) for at in pointers])
 
     return lanes(token, array, index), emit
 
@@ -92,15 +105,16 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """`store(a, (i, j), x)`: the reverse of `load`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], index, args[1])
-        builder.store(args[2], builder.bitcast(address, value.llvm.as_pointer()), align=4)
+        pointers = _pointers(builder, _address(context, builder, array, args[0], index, args[1]), value)
+        for register, used, at in zip(cgutils.unpack_tuple(builder, args[2]), value.used, pointers, strict=True):
+            builder.store(_resized(builder, register, used), at, align=4)
 
     return types.void(array, index, value), emit
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring one cache line in."""
+    """Start to bring one cache line in. The index may lie outside the array."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = builder.bitcast(_address(context, builder, array, args[0], index, args[1]), cgutils.voidptr_t)
@@ -109,27 +123,48 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
-def _lanewise(build: Callable[..., Any]) -> Any:
-    """An intrinsic of two operands, of which one may be a scalar."""
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes."""
 
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        lanes = a if isinstance(a, _LanesType) else b
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        *whole, last = cgutils.unpack_tuple(builder, args[0])
+        register = reduce(builder.fadd, whole, _resized(builder, _resized(builder, last, x.used[-1]), REGISTER))
+        return _call(builder, "llvm.vector.reduce.fadd.v8f32", _FLOAT, _FLOAT(-0.0), register, fastmath=("reassoc",))
 
-        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return build(builder, *(_spread(context, builder, *pair, lanes) for pair in zip(args, (a, b), strict=True)))
+    return types.float32(x), emit
 
-        return lanes(a, b), emit
 
-    return apply
+def _unary(build: Callable[[Any, Any], Any]) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return cgutils.pack_array(builder, [build(builder, x) for x in cgutils.unpack_tuple(builder, args[0])])
+
+    return intrinsic(lambda _, x: (x(x), emit))
+
+
+def _emit_binary(build: Callable[[Any, Any, Any], Any], context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    lanes = signature.return_type
+    a, b = (_registers(context, builder, *operand, lanes) for operand in zip(args, signature.args, strict=True))
+    return cgutils.pack_array(builder, [build(builder, x, y) for x, y in zip(a, b, strict=True)])
+
+
+def _result(a: Any, b: Any) -> Any:
+    """The type of an operation on two operands, of which one may be a scalar."""
+    return next((kind for kind in (a, b) if isinstance(kind, _LanesType)), None)
+
+
+def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
+    return intrinsic(lambda _, a, b: (_result(a, b)(a, b), partial(_emit_binary, build)))
 
 
 def _define_operator(instruction: str, *operators: Any) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=("contract",))
+
     for python_operator in operators:
-        overload(python_operator, inline="never")(
-            lambda a, b: (lambda a, b: apply(a, b)) if _LanesType in (type(a), type(b)) else None
-        )
+        type_callable(python_operator)(lambda _: _result)
+        for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+            lower_builtin(python_operator, *kinds)(partial(_emit_binary, build))
 
 
 _define_operator("fadd", operator.add, operator.iadd)
@@ -138,44 +173,19 @@ _define_operator("fmul", operator.mul, operator.imul)
 _define_operator("fdiv", operator.truediv)
 
 # maximum(a, b) is a where a is NaN, so that a diverged run stays visible
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
-# where_positive(a, b) is b where a > 0, and 0 elsewhere
-where_positive = _lanewise(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, a.type(None)), b, a.type(None))
-)
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
+# where_positive(a, b) is 0 where a <= 0, and b elsewhere
+where_positive = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<=", a, _ZEROS), _ZEROS, b))
+sqrt = _unary(lambda builder, x: _call(builder, "llvm.sqrt.v8f32", _FLOATS, x))
+absolute = _unary(lambda builder, x: _call(builder, "llvm.fabs.v8f32", _FLOATS, x))
+_as_exponent = _unary(lambda builder, x: builder.bitcast(builder.shl(builder.bitcast(x, _INTS), _INTS(23)), _FLOATS))
 
 
-def _unary(build: Callable[..., Any], scalar: bool = False) -> Any:
-    @intrinsic
-    def apply(_: Any, x: Any) -> Any:
-        result = types.float32 if scalar else x
-        return result(x), lambda context, builder, _, args: build(builder, args[0], f"v{x.count}f32")
-
-    return apply
-
-
-def _power_of_two(builder: Any, x: Any, _: str) -> Any:
-    integers = ir.VectorType(_INT, x.type.count)
-    return builder.bitcast(builder.shl(builder.add(builder.fptosi(x, integers), integers(127)), integers(23)), x.type)
-
-
-sqrt = _unary(lambda builder, x, kind: _call(builder, f"llvm.sqrt.{kind}", x.type, x))
-absolute = _unary(lambda builder, x, kind: _call(builder, f"llvm.fabs.{kind}", x.type, x))
-total = _unary(
-    lambda builder, x, kind: _call(
-        builder, f"llvm.vector.reduce.fadd.{kind}", _FLOAT, _FLOAT(-0.0), x, fastmath=("reassoc",)
-    ),
-    scalar=True,
-)
-_nearest = _unary(lambda builder, x, kind: _call(builder, f"llvm.rint.{kind}", x.type, x))
-_two_to_the = _unary(_power_of_two)
-
-
-@helper
-def exp(x: Lanes) -> Lanes:
-    """e^x for x <= 0, to float32's precision: a power of two times a Taylor series. It stays above 1e-26."""
-    x = maximum(x, -60.0)
-    n = _nearest(x * 1.4426950408889634)
-    r = x - n * 0.6931471805599453
-    series = 1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return series * _two_to_the(n)
+@inlined
+def exp2(x: Lanes) -> Lanes:
+    """2^x for x <= 0, to a relative 3e-7: a whole power of two times a polynomial. It stays above 1e-27."""
+    x = maximum(x, -88.0)
+    shifted = x + _ROUNDER  # float32 now holds the nearest whole number, plus the exponent's bias, in its last bits
+    r = x - (shifted - _ROUNDER)
+    series = 1.0 + r * (0.693146856 + r * (0.240222379 + r * (0.055508931 + r * (0.009671707 + r * 0.001321868))))
+    return series * _as_exponent(shifted)

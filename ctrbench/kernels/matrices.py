@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ctrbench.kernels.lanes import Lanes, Width, full, helper, load, store, total, width
+from ctrbench.kernels.compiling import helper, inlined
+from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, width
 
 TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
 TILE_LANES = width(TILE)
@@ -45,7 +46,7 @@ def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
                 _add_totals(out, i1, j0, len(b), y0, y1, y2, y3)
 
 
-@helper
+@inlined
 def _add_totals(out: np.ndarray, i: int, j: int, stop: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     totals = total(a), total(b), total(c), total(d)
     for k in range(4):

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import Width, full, kernel, load, store, total
+from ctrbench.kernels.compiling import kernel
+from ctrbench.kernels.lanes import Width, full, load, store, total
 
 
 @kernel

@@ -8,7 +8,8 @@ row times its field's weights, or for the gradient of that.
 import numpy as np
 from numba import prange
 
-from ctrbench.kernels.lanes import full, helper, kernel, load, store
+from ctrbench.kernels.compiling import helper, kernel
+from ctrbench.kernels.lanes import full, load, store
 from ctrbench.kernels.matrices import TILE, TILE_LANES, add_dots, multiply
 
 BLOCK = 24  # distinct rows that stay in the first-level cache together

@@ -7,7 +7,8 @@ add. Such a unit adds nothing to the output and gets no gradient, so leaving it 
 import numpy as np
 from numba import njit, prange
 
-from ctrbench.kernels.lanes import full, kernel, load, maximum, store, where_positive, width
+from ctrbench.kernels.compiling import kernel
+from ctrbench.kernels.lanes import full, load, maximum, store, where_positive, width
 
 UNITS = 16  # activations have a multiple of this many columns
 _LANES = width(UNITS)

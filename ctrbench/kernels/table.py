@@ -11,7 +11,8 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.adam import WEIGHT, catch_up, update_row
-from ctrbench.kernels.lanes import Lanes, Width, absolute, full, helper, kernel, load, maximum, prefetch, store
+from ctrbench.kernels.compiling import helper, inlined, kernel
+from ctrbench.kernels.lanes import Lanes, Width, absolute, full, load, maximum, prefetch, store
 
 STEP, PLACE = 0, 1  # `marks[table row]`: the step that it has reached, and its place in the last batch that held it
 AHEAD = 4  # rows between a prefetch and its use
@@ -63,7 +64,7 @@ def _number(ids: np.ndarray, start: int, stop: int, marks: np.ndarray, places: n
     return end
 
 
-@helper
+@inlined
 def _prefetch_row(state: np.ndarray, row: int) -> None:
     for at in range(0, state.shape[1] * state.shape[2] + 15, 16):
         prefetch(state, (row, 0, at))

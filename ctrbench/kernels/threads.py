@@ -8,7 +8,7 @@ from numba import prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ctrbench.kernels.lanes import kernel
+from ctrbench.kernels.compiling import kernel
 
 _DEFAULT, _FLUSH_DENORMALS = 0x1F80, 0x8040  # bits of x86's MXCSR register
 

@@ -1,0 +1,26 @@
+"""The three ways in which functions here are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """For Python to call. Its `prange` loop runs on all threads, and its machine code is kept on disk.
+
+    Numba notices edits only in the kernel's own file: after editing a helper elsewhere, delete `__pycache__`.
+    """
+    return njit(function, parallel=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """For kernels to call. It cannot allocate, and so needs no reference counts."""
+    return njit(function, **_INTERNAL)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper whose arguments and results stay in registers."""
+    return njit(function, forceinline=True, **_INTERNAL)
