@@ -1,6 +1,6 @@
 """Checks the significance test by simulation, and times it: `python benchmarks/statistics_check.py [--trials N]`.
 
-Scores are generated as normal noise plus a shift for clicks (as in Roe and Metz, 1997), so each run's true AUC is
+Scores are generated as normal noise plus a shift for clicks, so each run's true AUC is
 known exactly. They pass through the same code as a real study's.
 """
 
@@ -59,7 +59,7 @@ class World:
             study = self.study(rng)
             winners = [b for (_, b), gap in study.pairs.items() if gap.significant(study.family)]
             called += "0" in winners if self.gap else bool(winners)
-            detectable.append(study.detectable)
+            detectable.append(study.detectable or np.inf)
         return called / trials, median(detectable)
 
 
@@ -92,20 +92,21 @@ def simulate(trials: int) -> None:
 
 
 def measure(count: int) -> None:
+    """Prints CPU time, all of it on one core."""
     rng = np.random.default_rng(0)
     labels = rng.random(count) < 0.25
     logits = rng.standard_normal(count, np.float32) + labels
     for name, users in (("no users", None), ("users", rng.integers(count // 20, size=count))):
-        start = time.perf_counter()
+        start = time.process_time()
         rows = Rows.of(labels, groups=users)
-        ready = time.perf_counter()
+        ready = time.process_time()
         summarise(rows, logits)
-        print(f"{count:,} rows, {name}: {ready - start:.2f} s once, then {time.perf_counter() - ready:.2f} s a run")
+        print(f"{count:,} rows, {name}: {ready - start:.2f} s once, then {time.process_time() - ready:.2f} s a run")
     readings = World((0.01,) * 5, rows=10_000).study(rng).samples  # as many blocks as any larger test set has
-    start = time.perf_counter()
+    start = time.process_time()
     study = Standings(readings)
     tested = [gap.p(study.family) for gap in study.pairs.values()]
-    print(f"Testing the {len(tested)} pairs of 5 models with 5 seeds: {time.perf_counter() - start:.3f} s")
+    print(f"Testing the {len(tested)} pairs of 5 models with 5 seeds: {time.process_time() - start:.3f} s")
 
 
 if __name__ == "__main__":

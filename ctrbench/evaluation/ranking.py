@@ -14,7 +14,7 @@ def rising_order(scores: np.ndarray) -> np.ndarray:
 
 
 def auc_influence(rows: Rows, scores: np.ndarray) -> tuple[float, np.ndarray]:
-    """AUC, and each row's influence on it: its weighted placement among the other class (DeLong et al., 1988)."""
+    """AUC, and each row's influence on it: its weighted placement among the other class, as in DeLong's test."""
     clicks, others = np.flatnonzero(rows.clicked), np.flatnonzero(~rows.clicked)
     click_weights, other_weights = _shares(rows.weights[clicks]), _shares(rows.weights[others])
     beats = share_below(scores[clicks], scores[others], other_weights)

@@ -67,7 +67,7 @@ class Effect:
         return self._reach(ALPHA / family) + self._reach(2 * (1 - POWER)) if self.testable else None
 
     def _reach(self, alpha: float) -> float:
-        # Each part takes its own t quantile (Banerjee, 1961), which keeps the level whatever their true ratio.
+        # Each part takes its own t quantile (Banerjee's interval), which keeps the level whatever their true ratio.
         # Pooling the degrees of freedom as Welch does errs too often with few seeds.
         seeds, rows = stdtrit([self.seed_freedom, self.row_freedom], alpha / 2) ** 2
         return math.sqrt(max(seeds * self.seed_variance, rows * self.interaction) + rows * self.row_variance)

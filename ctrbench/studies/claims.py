@@ -69,7 +69,7 @@ def verdict_tables(claims: Sequence[Claim], experiments: Mapping[str, Findings])
         for check in claim.checks if claim.experiment in experiments else ():
             gap = check.measure(experiments[claim.experiment])
             found.add(verdict := check.verdict(gap, len(claim.checks)))
-            evidence.append(Row((number, str(check), gap and estimate(gap), verdict)))
+            evidence.append(Row((number, str(check), estimate(gap) if gap else None, verdict)))
         overall = next((verdict for verdict in (CONTRADICTED, NOT_RUN, UNCLEAR, HOLDS) if verdict in found), NOT_RUN)
         verdicts.append(Row((number, claim.text, overall)))
     columns = (_NUMBER, Column("comparison", "comparison", "text"), Column("delta", "difference", "delta"), VERDICT)

@@ -8,7 +8,7 @@ import numpy as np
 from ctrbench.evaluation.summary import Summary
 from ctrbench.studies.arms import Arm
 from ctrbench.studies.judge import Summaries, samples
-from ctrbench.studies.result import Column, Estimate, Lines, Row, Series, Table
+from ctrbench.studies.result import Column, Estimate, Lines, Plot, Row, Series, Table
 from ctrbench.studies.standings import LOGLOSS, MODEL, mean_cell
 
 _METRICS = (  # each key is an attribute of Summary
@@ -52,7 +52,7 @@ def cost_table(arms: Mapping[str, Arm], data: str) -> Table:
     return Table("cost", f"Cost of a run on {data}", (MODEL, *_COSTS), tuple(rows), notes if cut_short else ())
 
 
-def reliability_plots(summaries: Mapping[str, Summaries], data: str) -> tuple[Lines, ...]:
+def reliability_plots(summaries: Mapping[str, Summaries], data: str) -> tuple[Plot, ...]:
     series = []
     for label, entry in summaries.items():
         bins = np.sum([one.reliability for one in _each(entry)], axis=0)

@@ -88,4 +88,4 @@ class Removal:
         columns = (Column("fields", "fields", "text"), *SCORE_COLUMNS)
         rows = tuple(standings.row(label, losses) for label in arms)
         table = Table("removal", title, columns, rows, (*notes, *standings.notes(), *judge.notes, settings_note(arms)))
-        return Findings(arms, {"auc": aucs, "logloss": losses}, (table,), standings.plots("removal", title))
+        return Findings(arms, {"auc": aucs, "logloss": losses}, (table,), standings.plots("differences", title))

@@ -1,5 +1,6 @@
 """Ranks a model's fields on validation rows, by the attention they receive or by permutation."""
 
+import random
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +15,8 @@ from ctrbench.studies.findings import data_title
 from ctrbench.studies.result import Column, Estimate, Forest, Heatmap, Plot, Point, Row, Table
 from ctrbench.studies.standings import over_seeds
 
-_ATTENTION = Column("attention", "attention", digits=3)
+_EVEN = 0.01  # a range of attention received that is too narrow to rank by
+_ATTENTION = Column("attention", "attention")
 _PERMUTATION = Column("permutation", "AUC lost if shuffled")
 
 
@@ -57,12 +59,15 @@ def rank_by_attention(arm: Arm, progress: Progress) -> Ranking:
 def _ranking(arm: Arm, method: str, scores: dict[Column, dict[str, Estimate]], plots: tuple[Plot, ...]) -> Ranking:
     """Order the fields by the first of the scores."""
     first, falls = next(iter(scores.values())), scores[_PERMUTATION]
-    fields = sorted(first, key=lambda name: -first[name].value)
+    shuffled = random.Random(0).sample(list(first), len(first))  # so that the columns' order breaks no ties
+    fields = sorted(shuffled, key=lambda name: -first[name].value)
     notes = ["Measured on validation rows. Intervals cover the seeds alone."]
     correlation = None
     if first is not falls:
         correlation = rank_correlation(*(np.array([by[name].value for name in fields]) for by in (first, falls)))
         notes.append("Attention is the total weight that a field receives; 1 is an even share.")
+        if (spread := first[fields[0]].value - first[fields[-1]].value) < _EVEN:
+            notes.append(f"Attention is almost even (its range is {spread:.1g}), so this order says little.")
     if correlation is not None:
         notes.append(f"The rank correlation of attention with permutation importance is {correlation:+.2f}.")
 

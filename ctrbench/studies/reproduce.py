@@ -25,7 +25,8 @@ def reproduce(
 
     claims, evidence = verdict_tables(chosen.claims, experiments)
     differences = (*_data_differences(chosen, prepared), *_option_differences(paper, settings), *chosen.differences)
-    columns, rows = (Column("difference", "difference", "text"),), tuple(Row((text,)) for text in differences)
+    columns = Column("number", "#", "count"), Column("difference", "difference", "text")
+    rows = tuple(map(Row, enumerate(differences, 1)))
     tables = [claims, Table("differences", "How this differs from the paper", columns, rows), evidence]
     plots = []
     for name, found in experiments.items():
@@ -55,11 +56,9 @@ def _data_differences(paper: Paper, prepared: Mapping[str, Dataset]) -> list[str
             differences.append(f"{name} is not prepared, so its claims are not run. See `ctrbench prepare {name}`.")
             continue
         schema = prepared[name].schema
-        if schema.source != name:
-            differences.append(f"The data named {name} was prepared from another source: {schema.source}.")
         if abs(schema.rows["train"] / rows - 1) > 0.01:
             differences.append(
-                f"{name} has {schema.rows['train']:,} training rows here, and {rows:,} in the paper ({origin})."
+                f"{name} has {schema.rows['train']:,} training rows; the paper implies {rows:,} ({origin})."
             )
         if schema.min_count > 1:
             differences.append(f"{name} has a min count of {schema.min_count} by default; the paper states none.")

@@ -6,7 +6,7 @@ from math import comb
 from statistics import median
 
 from ctrbench.evaluation.significance import Effect, Reading, Sample, difference, mean
-from ctrbench.studies.result import Cell, Column, Estimate, Forest, Point, Row
+from ctrbench.studies.result import Cell, Column, Estimate, Forest, Plot, Point, Row
 
 FAILED = "failed"
 MODEL = Column("model", "model", "text")
@@ -80,11 +80,11 @@ class Standings:
         if gap is None or not gap.testable:
             return "untested"
         if not gap.significant(self.family):
-            return "tied"
+            return "unclear"
         return "better" if gap.value > 0 else "worse"
 
     def strong(self, label: str) -> bool:
-        return self.verdict(label) in (("better", "worse") if self.baseline else ("best", "tied"))
+        return self.verdict(label) in (("better", "worse") if self.baseline else ("best", "unclear"))
 
     def gap_cells(self, label: str) -> tuple[Cell, Cell]:
         """The difference from the reference, and its p-value."""
@@ -106,7 +106,7 @@ class Standings:
         if self.baseline and self.baseline not in self.samples:
             return (f"Every run of {self.baseline} failed, so nothing is compared with it.",)
         if self.detectable is None:
-            untested = "No difference is tested and no winner is claimed: that takes two seeds, and two users if any."
+            untested = "No winner is claimed: a test needs two or more seeds, and rows from more than one user."
             return (untested,) if self.gaps else ()
         corrected = f", corrected for {self.family} comparisons" if self.family > 1 else ""
         bold = "differ from it" if self.baseline else "cannot be told from it"
@@ -115,7 +115,7 @@ class Standings:
             f"The smallest gap that this study would detect 4 times in 5 is about {self.detectable:.4f}.",
         )
 
-    def plots(self, name: str, title: str) -> tuple[Forest, ...]:
+    def plots(self, name: str, title: str) -> tuple[Plot, ...]:
         """The differences in AUC with their intervals, if there are any."""
         points = tuple(
             Point(a, estimate(gap, self.family), gap.significant(self.family)) for a, gap in self.gaps.items()

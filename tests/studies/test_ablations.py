@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from ctrbench.runs.executor import LocalExecutor
@@ -58,7 +59,7 @@ def test_hoan_features_drops_by_attention_received(made_up, scripted, inspected)
     assert result.document["ranking"] == [f"f{index}" for index in range(12)]
     assert result.document["fields"][0]["attention"] == pytest.approx(12 * 12 / 78)
     assert result.document["correlation"] == pytest.approx(-1)
-    assert [row["verdict"] for row in result.document["rows"]] == ["baseline", "worse", "tied", "tied"]
+    assert [row["verdict"] for row in result.document["rows"]] == ["baseline", "worse", "unclear", "unclear"]
     assert result.tables[1].notes[-1].startswith("Attention found the planted fields")
     assert {spec.train.batch for specs in executor.rounds for spec in specs} == {4096}
     drops = [spec.train.drop for spec in executor.rounds[1]]
@@ -69,6 +70,16 @@ def test_hoan_features_drops_by_attention_received(made_up, scripted, inspected)
     inspected.clear()
     assert hoan_features(dataset, 2, CPU, 5, executor) == result
     assert not inspected
+
+
+def test_even_attention_is_not_said_to_find_the_planted_fields(made_up, scripted, inspected, monkeypatch):
+    dataset = made_up(extras=("truth",))
+    even = [field.name for field in dataset.schema.fields], np.full((12, 12), 1 / 12)
+    monkeypatch.setattr("ctrbench.training.inspection.attention_map", lambda folder, dataset: even)
+    result = hoan_features(dataset, 2, CPU, 2, scripted(lambda spec: 1.0))
+    assert result.document["correlation"] is None
+    assert "almost even" in result.tables[1].notes[-2]
+    assert "did not find" in result.tables[1].notes[-1]
 
 
 def test_features_ranks_by_permutation_among_the_fields_left(made_up, scripted, inspected):

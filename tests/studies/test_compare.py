@@ -28,7 +28,7 @@ def verdicts(result):
 
 def test_a_worse_model_is_told_from_the_best_and_an_equal_one_is_not(made_up, scripted):
     result = compare(made_up(), list(ERRORS), CPU, 5, scripted(by_model))
-    assert list(verdicts(result).values()) == ["best", "tied", "worse"]
+    assert list(verdicts(result).values()) == ["best", "unclear", "worse"]
     assert [row.strong for row in result.tables[0].rows] == [True, True, False]
     assert "corrected for 3 comparisons" in result.tables[0].notes[0]
     assert len(result.document["pairs"]) == 3

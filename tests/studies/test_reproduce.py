@@ -49,7 +49,7 @@ def test_can_paper(made_up, scripted):
     assert len({spec.name for spec in specs}) == 5 * (5 + 5 + 2 + 6)
     assert {spec.data for spec in specs if spec.train.embed != 32} == {"criteo"}
     assert {spec.data for spec in specs if spec.train.l2 == 0} == {"movielens"}
-    assert any("3,000 training rows here, and 2,000,000" in text for text in result.document["differences"])
+    assert any("3,000 training rows; the paper implies 2,000,000" in text for text in result.document["differences"])
     for shown in (result.tables, result.plots):
         assert len({one.name for one in shown}) == len(shown)
     json.dumps(asdict(result), allow_nan=False)
