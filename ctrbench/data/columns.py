@@ -60,7 +60,7 @@ class Column(ABC):
         Also returns the id for each entry of `counts`.
         """
         seen = np.flatnonzero(counts[1:])
-        seen = seen[names.gather(seen).arg_sort().to_numpy()]
+        seen = seen[_sorting(names.gather(seen))]
         ranked = seen[np.argsort(-counts[1:][seen], kind="stable")][:max_values]
         ids = np.full(counts.size, RARE, np.int32)
         ids[0] = MISSING
@@ -165,6 +165,15 @@ class NumberColumn(Column):
             sample.append(self._distinct[chunk][codes[-passed % step :: step] - 1])
             passed += codes.size
         return np.concatenate(sample)
+
+
+def _sorting(names: pl.Series) -> np.ndarray:
+    """The order that sorts distinct values. Hashed ids of eight characters sort alike, and far quicker, as integers."""
+    if names.dtype == pl.String:
+        packed = names.cast(pl.Binary).bin.reinterpret(dtype=pl.UInt64, endianness="big")
+        if not packed.has_nulls():
+            return np.argsort(packed.to_numpy())
+    return names.arg_sort().to_numpy()
 
 
 def _factorise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

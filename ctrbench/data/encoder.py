@@ -93,8 +93,8 @@ class Encoder:
             text, lengths = values.items(chunk, rule) if rule.kind == "list" else (values.category(chunk, rule), None)
             ids = self._lookups[rule.name](text)
             stored[field.id_column] = ids if lengths is None else Ragged(ids, lengths)
-            self._filled[rule.name] += np.count_nonzero(ids)
-            self._known[rule.name] += np.count_nonzero(ids >= FIRST_VALUE)
+            self._filled[rule.name] += int(np.count_nonzero(ids))
+            self._known[rule.name] += int(np.count_nonzero(ids >= FIRST_VALUE))
         return to_arrow(stored)
 
     def unfamiliar(self) -> list[str]:

@@ -16,7 +16,7 @@ class Interner:
     def __init__(self) -> None:
         self.size = 1  # codes in use
         self._keys = np.zeros(1024, np.uint64)  # by code
-        self._slots = np.zeros(1 << 12, np.int32)  # a code, or 0 where free
+        self._slots = np.zeros(1 << 15, np.int32)  # a code, or 0 where free
         self._keys[0] = pl.Series([None], dtype=pl.String).hash()[0]
         self._values = [pl.Series(dtype=pl.String)]
 
@@ -51,14 +51,14 @@ class Interner:
         slots = self._home(keys)
         codes = self._slots.take(slots)
         missed = np.flatnonzero(self._keys.take(codes) != keys)
-        rows = missed[codes[missed] != 0]
-        slots = slots[rows]
+        rows = missed.compress(codes.take(missed) != 0)
+        slots = slots.take(rows)
         while rows.size:
             slots += 1
             codes[rows] = found = self._slots.take(slots, mode="wrap")
-            onward = (found != 0) & (self._keys.take(found) != keys[rows])
-            rows, slots = rows[onward], slots[onward]
-        return codes, missed[(codes[missed] == 0) & (keys[missed] != self._keys[0])]
+            onward = np.flatnonzero((found != 0) & (self._keys.take(found) != keys.take(rows)))
+            rows, slots = rows.take(onward), slots.take(onward)
+        return codes, missed.compress((codes.take(missed) == 0) & (keys.take(missed) != self._keys[0]))
 
     def _insert(self, fresh: np.ndarray) -> None:
         start, self.size = self.size, self.size + fresh.size

@@ -98,8 +98,8 @@ def _parse_by_row(block: bytes, file: str, first: int, separator: str, layout: L
     Also returns the next line's number, and the start of a row whose quotes the block leaves open.
     """
     lines = io.StringIO(decode(block, file, first), newline="").readlines()
-    quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=layout.quoted, strict=True)
+    quote = '"' if layout.quoted else None
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=layout.quoted, strict=True)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     width, rows, places, done = len(layout.columns), [], [], 0
     try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from ctrbench.data.roles import Roles
 from ctrbench.data.source import Job
 from ctrbench.data.threads import ahead
 from ctrbench.data.vocabulary import VocabularyWriter
-from ctrbench.data.writer import Encoded, SplitWriter
+from ctrbench.data.writer import Encoded, SplitDigest, SplitWriter
 from ctrbench.specs.errors import InputError
 from ctrbench.specs.hardware import usable_cores
 from ctrbench.specs.progress import Progress
@@ -142,21 +143,28 @@ def _screen(job: Job, roles: Roles, column: Column, fitted: Fitted, train: Selec
 def _write_splits(
     roles: Roles, columns: list[Column], splits: Partition, folder: Path, progress: Progress
 ) -> list[dict[str, str]]:
-    def encoded() -> Iterator[tuple[Encoded, np.ndarray]]:
-        """Each chunk's rows in order of split, and where each split ends."""
+    digests = [SplitDigest() for _ in SPLITS]
+
+    def encoded() -> Iterator[list[Encoded]]:
+        """For each chunk, its rows of each split."""
         for chunk, codes in enumerate(splits.chunks):
-            ends = np.cumsum(np.bincount(codes, minlength=len(SPLITS)))[: len(SPLITS)]
-            rows = np.argsort(codes, kind="stable")[: ends[-1]]
+            bounds = np.cumsum([0, *np.bincount(codes, minlength=len(SPLITS))[: len(SPLITS)]])
+            rows = np.argsort(codes, kind="stable")[: bounds[-1]]
             stored = roles.encode(chunk, rows)
             for column in columns:
                 stored |= column.encode(chunk, rows)
-            yield stored, ends
+            parts = [{name: each[start:end] for name, each in stored.items()} for start, end in pairwise(bounds)]
+            for own, part in zip(digests, parts, strict=True):
+                own.add(part)
+            yield parts
 
     with ExitStack() as stack:
         update = stack.enter_context(progress.task("Writing splits", len(splits.chunks)))
         writers = [stack.enter_context(closing(SplitWriter(folder / f"{split}.parquet"))) for split in SPLITS]
-        for done, (stored, ends) in enumerate(ahead(encoded()), 1):
-            for writer, start, end in zip(writers, (0, *ends[:-1]), ends, strict=True):
-                writer.write({name: column[start:end] for name, column in stored.items()})
+        for done, parts in enumerate(ahead(encoded()), 1):
+            for writer, part in zip(writers, parts, strict=True):
+                writer.write(part)
             update(done)
-        return [writer.finish() for writer in writers]
+        for writer in writers:
+            writer.finish()
+    return [own.by_column() for own in digests]

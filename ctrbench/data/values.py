@@ -9,7 +9,6 @@ from ctrbench.data.encoding import MAX_LIST_LENGTH, FieldRule
 
 _CLICK = r"(?i)^(\+?1([.,]0+)?|true|yes)$"
 _NO_CLICK = r"(?i)^((0|-1)([.,]0+)?|false|no)$"
-_EXACT_FLOATS = {pl.Float32: 2**24, pl.Float64: 2**53}  # whole numbers from here on have lost digits
 
 
 def text(chunk: Chunk, name: str) -> pl.Series:
@@ -18,7 +17,8 @@ def text(chunk: Chunk, name: str) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
         chunk.refuse(name, column.is_not_null(), f"A {column.dtype} cannot be read here. Leave it out with --ignore.")
         return pl.Series(name, [None] * column.len(), pl.String)
-    if limit := _EXACT_FLOATS.get(type(column.dtype)):
+    if column.dtype.is_float():
+        limit = 2**53 if column.dtype == pl.Float64 else 2**24
         column = column.fill_nan(None)
         chunk.refuse(name, column.abs() > limit, "An id this large has lost digits as a float. Store it as text.")
         return column.cast(pl.String).str.strip_suffix(".0")

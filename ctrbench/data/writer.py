@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,13 +50,20 @@ def from_array(array: pa.Array, dtype: type[np.generic]) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
 
 
-def _parts(columns: Encoded) -> Iterator[tuple[str, np.ndarray]]:
-    for name, column in columns.items():
-        if isinstance(column, Ragged):
-            yield name, column.items
-            yield f"lengths:{name}", column.lengths.astype(np.int32)
-        else:
-            yield name, column
+class SplitDigest:
+    """A digest of each column's values, which no chunk size, library or file format affects."""
+
+    def __init__(self) -> None:
+        self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+
+    def add(self, columns: Encoded) -> None:
+        for name, column in columns.items():
+            if isinstance(column, Ragged):
+                self._hashes[f"lengths:{name}"].update(column.lengths.astype(np.int32))
+            self._hashes[name].update(column.items if isinstance(column, Ragged) else column)
+
+    def by_column(self) -> dict[str, str]:
+        return {name: hashed.hexdigest() for name, hashed in self._hashes.items()}
 
 
 class SplitWriter:
@@ -65,20 +71,15 @@ class SplitWriter:
         self._path = path
         self._file: pq.ParquetWriter | None = None
         self._waiting: list[pa.Table] = []
-        self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
 
     def write(self, columns: Encoded) -> None:
-        for name, array in _parts(columns):
-            self._hashes[name].update(array)
         rows = pa.concat_tables([*self._waiting, to_arrow(columns)])
         whole = rows.num_rows - rows.num_rows % ROW_GROUP_ROWS
         self._store(rows.slice(0, whole))
         self._waiting = [rows.slice(whole)]
 
-    def finish(self) -> dict[str, str]:
-        """Write the last rows, and return each column's digest, which no chunk size or file format affects."""
+    def finish(self) -> None:
         self._store(self._waiting.pop())
-        return {name: hashed.hexdigest() for name, hashed in self._hashes.items()}
 
     def close(self) -> None:
         if self._file:
