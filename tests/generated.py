@@ -17,7 +17,7 @@ def write_dataset(folder, rows=(3000, 600, 600), names=tuple(KINDS), bias=-0.5, 
     """Every field but `noise` has an effect of its own."""
     rng = np.random.default_rng(0)
     total = sum(rows)
-    columns, fields, logit = {}, [], np.full(total, bias)
+    columns, fields, logit = {}, [], np.full(total, float(bias))
     for name in names:
         size, kind = SIZES[name], KINDS[name]
         effects = rng.normal(0, 0 if name == "noise" else 1, size + FIRST_VALUE)

@@ -16,7 +16,7 @@ from ctrbench.kernels.lanes import Lanes, Width, absolute, load, sqrt, store, to
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 WEIGHT, MEAN, SQUARE = 0, 1, 2
-AT_REST = 1e-6  # a row rests once the sum of all that its numbers could still move is below this
+AT_REST = 1e-7  # a row rests once the sum of all that its numbers could still move is below this
 REST_CHECK_STEPS = 16
 NEGLIGIBLE = 1e-15  # L2 takes a dead unit's weights to zero; below this they are zero, as products would be denormal
 BLOCK = 16  # `update_dense` works on multiples of this

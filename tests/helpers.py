@@ -1,0 +1,28 @@
+"""Short ways to a spec, an engine and a run. Tests keep to embed 10 and 32, as numba compiles once per size."""
+
+import torch
+
+from ctrbench.runs.executor import LocalExecutor
+from ctrbench.runs.folder import RunStore
+from ctrbench.runs.plan import plan
+from ctrbench.specs.settings import Settings
+from ctrbench.training.batches import SplitReader
+from ctrbench.training.layout import Layout
+from ctrbench.training.trainer import new_engine
+
+QUICK = {"embed": 10, "batch": 128, "lr": 0.005, "epochs": 3, "device": "cpu", "precision": "fp32"}
+
+
+def job_for(dataset, model, seed=0, **settings):
+    return plan(dataset, [model], Settings(**QUICK | settings), [seed])[0]
+
+
+def engine_for(dataset, model, **settings):
+    """An untrained engine, and all training rows."""
+    spec = job_for(dataset, model, **settings).spec
+    layout = Layout(dataset.schema, spec.train)
+    return new_engine(spec, layout, torch.device("cpu")), next(SplitReader(dataset.path("train"), layout).windows())
+
+
+def run_for(results, dataset, model, **settings):
+    return LocalExecutor(RunStore(results)).run([job_for(dataset, model, **settings)])[0]
