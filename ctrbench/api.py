@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ctrbench.data.options import PrepareOptions
 from ctrbench.specs.errors import InputError, RunError, check_name
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ctrbench.data.prepare import Prepared
     from ctrbench.runs.executor import LocalExecutor
     from ctrbench.runs.folder import Run
+    from ctrbench.serving.predict import Predicted
     from ctrbench.specs.run import RunRecord
     from ctrbench.specs.schema import Dataset
     from ctrbench.studies.result import StudyResult
@@ -97,6 +98,19 @@ class TrainedModel:
         import polars as pl
 
         return pl.DataFrame([asdict(epoch) for epoch in self.record.epochs]).with_row_index("epoch", offset=1)
+
+    def predict(self, rows: str | Path | pl.DataFrame, id_column: str | None = None) -> pl.DataFrame:
+        """Each raw row's probability of a click, in the rows' order, as the column `score`."""
+        return cast("pl.DataFrame", self.score(rows, None, id_column).frame)
+
+    def score(
+        self, rows: str | Path | pl.DataFrame, out: str | Path | None = None, id_column: str | None = None
+    ) -> Predicted:
+        """`predict` with the metrics of labelled rows. With `out`, the scores stream to that file instead."""
+        from ctrbench.serving.predict import predict
+
+        source = Path(rows) if isinstance(rows, str) else rows
+        return predict(self.run, source, Path(out).expanduser() if out else None, id_column, self.progress)
 
     def export(self, out: str | Path) -> list[Path]:
         """Write the ONNX model and its encoding tables into a folder, and return the files."""

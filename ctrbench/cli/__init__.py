@@ -1,6 +1,7 @@
 """The `ctrbench` command. Commands parse, call the API and print; they import heavy libraries only when they run."""
 
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -26,7 +27,7 @@ def _group(help: str) -> typer.Typer:
 
 app = _group("Which click-through-rate model is better on your data, and is the difference real?")
 for command in (
-    *(prepare, runs.train, studies.compare, studies.reproduce, runs.export, studies.report),
+    *(prepare, runs.train, studies.compare, studies.reproduce, runs.predict, runs.export, studies.report),
     *(listing.models, listing.datasets, listing.runs),
 ):
     app.command()(with_flags(command))
@@ -48,6 +49,8 @@ def run(arguments: Sequence[str] | None = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows could not otherwise take Δ
     try:
         run()
     finally:

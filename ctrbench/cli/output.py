@@ -23,4 +23,5 @@ def show(common: Common, document: dict[str, Any], tables: Sequence[Table] = (),
     for table in tables:
         print_table(console, table)
         console.line()
+    console.soft_wrap = True  # so that a long path can be copied
     print_lines(console, lines)

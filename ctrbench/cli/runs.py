@@ -1,6 +1,6 @@
 """The commands that make or use one run."""
 
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,7 @@ import typer
 from ctrbench import api
 from ctrbench.cli.flags import Common, DataName
 from ctrbench.cli.output import show
+from ctrbench.specs.run import Scores
 from ctrbench.specs.settings import Settings
 from ctrbench.studies.result import Column, Row, Table
 
@@ -42,8 +43,8 @@ def train(
     )
     lines = [
         f"Kept epoch {record.best_epoch}. {record.parameters:,} parameters, {record.rows_per_second:,.0f} rows/s.",
-        "Validation: AUC {:.4f}, logloss {:.4f}".format(*astuple(record.valid)),
-        "Test:       AUC {:.4f}, logloss {:.4f}".format(*astuple(record.test)),
+        f"Validation: {_scores(record.valid)}",
+        f"Test:       {_scores(record.test)}",
         f"Run: {trained.name}" + (" (stored earlier, not trained again)" if trained.reused else ""),
     ]
     about = {"run": trained.name, "folder": str(trained.run.folder), "model": model, "reused": trained.reused}
@@ -51,8 +52,28 @@ def train(
     show(common, about | asdict(record), [table], lines)
 
 
+def predict(
+    *,
+    run: RunName,
+    file: Annotated[str, typer.Argument(help="Raw rows, with or without labels: a file, a folder or a glob.")],
+    out: Annotated[Path, typer.Option(help="The file of scores: .csv, .tsv or .parquet.")],
+    id_column: Annotated[str | None, typer.Option("--id", help="A column to copy beside the scores.")] = None,
+    common: Common,
+) -> None:
+    """Score raw rows with a run, in their order."""
+    trained = api.load(run, workspace=common.workspace())
+    scored = trained.score(file, out, id_column)
+    metrics = asdict(scored.metrics) if scored.metrics else None
+    lines = [f"Wrote {scored.rows:,} scores to {out}", *([_scores(scored.metrics)] if scored.metrics else [])]
+    show(common, {"run": trained.name, "out": str(out), "rows": scored.rows, "metrics": metrics}, lines=lines)
+
+
 def export(run: RunName, out: Annotated[Path, typer.Option(help="The folder to write.")], common: Common) -> None:
     """Write a run as ONNX with its encoding tables."""
     trained = api.load(run, workspace=common.workspace())
     files = [str(path) for path in trained.export(out)]
     show(common, {"run": trained.name, "out": str(out), "files": files}, lines=[f"Wrote {file}" for file in files])
+
+
+def _scores(scores: Scores) -> str:
+    return f"AUC {scores.auc:.4f}, logloss {scores.logloss:.4f}"

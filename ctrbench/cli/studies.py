@@ -21,6 +21,7 @@ _COMPARED, _OVERFITTED = ",".join(api.COMPARED), ",".join(api.OVERFITTED)
 
 Models = Annotated[str, typer.Option(help="Model names, separated by commas.")]
 Removed = Annotated[int, typer.Option("--k", help="How many fields to remove; at most half of them.")]
+Out = Annotated[str | None, typer.Option(help="A file (.md .csv .json .tex .html), or a folder for everything.")]
 Format = Annotated[str | None, typer.Option(help="md, csv, json or latex, for --out or else for stdout.")]
 
 
@@ -29,9 +30,7 @@ class StudyFlags:
     seeds: Annotated[int, typer.Option(help="How many seeds to train each model with.")] = api.SEEDS
     jobs: Annotated[int | None, typer.Option(help="How many runs to train at once; they divide the cores.")] = None
     format: Format = None
-    out: Annotated[str | None, typer.Option(help="A file (.md .csv .json .tex .html), or a folder for everything.")] = (
-        None
-    )
+    out: Out = None
 
 
 def compare(
@@ -106,19 +105,22 @@ def reproduce(
 def report(
     *,
     study: Annotated[str | None, typer.Argument(help="A stored study (default: all, newest first).")] = None,
-    out: Annotated[str, typer.Option(help="The page. For one study, also a table's file or a folder.")] = "report.html",
-    format: Format = None,
+    out: Out = None,
+    format: Annotated[str | None, typer.Option(help="md, csv, json or latex, for --out.")] = None,
     common: Common,
 ) -> None:
-    """Make one HTML page of stored studies, without training."""
-    destination = Destination.choose(out, format)
+    """Write stored studies to report.html or --out, without training."""
+    if format and not out:
+        raise InputError("--format needs --out here.")
+    destination = Destination.choose(out, format) if out else Destination.default_page()
     store = StudyStore(common.workspace().results)
     results = [store.open(name) for name in ([study] if study else store.names() or [""])]
     names = [result.name for result in results]
     if len(names) > 1 and destination.kind != "html":
         raise InputError(f"Only an HTML page holds several studies. Name one of: {', '.join(names)}.")
     destination.write(results)
-    show(common, {"out": out, "studies": names}, lines=[f"Wrote {out}, with {', '.join(names)}."])
+    lines = [f"Wrote {destination.path}, with:", *(f"  {name}" for name in names)]
+    show(common, {"out": str(destination.path), "studies": names}, lines=lines)
 
 
 def _run(study: Callable[..., api.Study], flags: StudyFlags, settings: Settings, common: Common) -> None:
@@ -130,7 +132,7 @@ def _run(study: Callable[..., api.Study], flags: StudyFlags, settings: Settings,
     workspace = common.workspace(flags.jobs)
     result = study(seeds=flags.seeds, settings=settings, workspace=workspace).result
     if common.json:
-        show(common, result.document)
+        show(common, {"study": result.name, **result.document, "failures": result.failures})
     elif printed_as:
         sys.stdout.write(FORMATS[printed_as].study(result))
     else:

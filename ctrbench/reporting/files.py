@@ -14,6 +14,7 @@ from ctrbench.studies.result import StudyResult
 
 _BY_SUFFIX = {format.suffix: name for name, format in FORMATS.items()} | {".html": "html"}
 _README = "README.md"
+_WOULD_BE_LOST = "{} was not written by ctrbench and would be lost. Choose another --out."
 # A folder's README ends with the names of the files written beside it. Only those are ever replaced or removed.
 _SIGNATURE = "<!-- Written by ctrbench, with: {} -->"
 
@@ -42,6 +43,16 @@ class Destination:
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"Cannot write {path}: {nearest} is not a folder that you may write to.")
         return cls(path, kind)
+
+    @classmethod
+    def default_page(cls) -> "Destination":
+        """Nobody asked for this name, so it replaces only an earlier report."""
+        from ctrbench.reporting.page import GENERATOR
+
+        path = Path("report.html")
+        if path.exists() and GENERATOR.encode() not in path.read_bytes():
+            raise InputError(_WOULD_BE_LOST.format(path))
+        return cls.choose(path)
 
     def write(self, results: Sequence[StudyResult]) -> None:
         """A page takes any number of studies, and everything else the first."""
@@ -84,7 +95,7 @@ def _refuse_foreign(folder: Path, names: Iterable[str]) -> None:
     ours = _written_before(folder)
     for name in names:
         if name not in ours and (folder / name).exists():
-            raise InputError(f"{folder / name} was not written by ctrbench and would be lost. Choose another --out.")
+            raise InputError(_WOULD_BE_LOST.format(folder / name))
 
 
 def _write(path: Path, content: bytes) -> None:

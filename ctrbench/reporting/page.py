@@ -9,6 +9,8 @@ from ctrbench.reporting.cells import body_text, one_line
 from ctrbench.reporting.plots import render
 from ctrbench.studies.result import Plot, StudyResult, Table
 
+GENERATOR = '<meta name="generator" content="ctrbench">'
+
 
 def page_html(results: Sequence[StudyResult]) -> str:
     title = results[0].title if len(results) == 1 else "ctrbench report"
@@ -22,6 +24,7 @@ def page_html(results: Sequence[StudyResult]) -> str:
 <html lang="en">
 <head>
 <meta charset="utf-8">
+{GENERATOR}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{_escape(title)}</title>
 <style>{style}</style>
