@@ -1,6 +1,7 @@
 """A piece of raw rows that knows where it came from."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -51,7 +52,7 @@ class Chunk:
 
 def plain_name(name: str) -> str:
     """A column's name without what people vary: letter case, padding, and spaces or hyphens for underscores."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def find_column(name: str, columns: list[str]) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctrbench.data import times
+from ctrbench.data.delimited import check_columns
 from ctrbench.data.options import PrepareOptions
 from ctrbench.specs.errors import InputError, check_name
 from ctrbench.specs.stored import adapter
@@ -27,8 +28,7 @@ def settle(options: PrepareOptions) -> PrepareOptions:
         raise InputError("--valid and --test go together. Pass both or neither.")
     if options.test and options.split:
         raise InputError("--valid and --test already split the rows. Leave out --split.")
-    if len(set(options.columns)) < len(options.columns):
-        raise InputError("--columns names a column twice.")
+    check_columns(options.columns, "--columns")
     return options
 
 

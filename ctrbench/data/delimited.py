@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -77,11 +77,18 @@ def _find_header(lines: list[str], wanted: set[str]) -> tuple[int, str] | None:
 def _names(cells: list[str], place: str) -> tuple[str, ...]:
     while not cells[-1]:
         cells.pop()
-    check_width(len(cells), place)
     names = tuple(cell or f"{UNNAMED} {number}" for number, cell in enumerate(cells, 1))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{place}: two columns are called {repeated[0]!r}. Rename one.")
+    check_columns(names, place)
     return names
+
+
+def check_columns(names: Sequence[str], place: str) -> None:
+    check_width(len(names), place)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{place}: two columns are called {name!r}. Rename one.")
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise InputError(f"{place}: the column {name!r} would be taken for a pattern of names. Rename it.")
 
 
 def check_width(columns: int, place: str) -> None:
@@ -98,6 +105,9 @@ def tidy(chunk: Chunk) -> Chunk:
 
 
 def strip_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text without its padding, and null where nothing is left."""
-    stripped = pl.col(pl.String).str.strip_chars()
+    """Text without its padding, with accents in their composed form (NFC), and null where nothing is left."""
+    text = pl.col(pl.String)
+    accented = [own.name for own in frame.select((text.str.len_bytes() != text.str.len_chars()).any()) if own.item()]
+    frame = frame.with_columns(frame[name].str.normalize("NFC") for name in accented)
+    stripped = text.str.strip_chars()
     return frame.with_columns(pl.when(stripped != "").then(stripped).name.keep())

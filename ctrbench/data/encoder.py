@@ -1,11 +1,9 @@
 """Encodes raw rows as `prepare` did, from the three files that a data set and each of its runs hold."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -14,36 +12,13 @@ from ctrbench.data.chunk import Chunk, peek
 from ctrbench.data.encoding import ENCODING_FILE, Encoding, FieldRule
 from ctrbench.data.files import Files
 from ctrbench.data.inference import settle_decimal
-from ctrbench.data.interner import Interner
+from ctrbench.data.lookup import Lookup
 from ctrbench.data.table import TableReader, title_of
 from ctrbench.data.vocabulary import read_vocabulary
 from ctrbench.data.writer import Encoded, Ragged, to_arrow
 from ctrbench.specs.errors import InputError
-from ctrbench.specs.schema import DATA_FORMAT, FIRST_VALUE, MISSING, RARE, VOCABULARY_FILE, Dataset
+from ctrbench.specs.schema import DATA_FORMAT, VOCABULARY_FILE, Dataset
 from ctrbench.specs.stored import read_json
-
-
-class _Lookup:
-    """Text to id, for one field."""
-
-    def __init__(self, known: pl.Series) -> None:
-        self._interner = Interner()
-        self._ids = np.full(known.len() + 2, RARE, np.int32)  # by code; the last is for unseen values
-        self._ids[0] = MISSING
-        self._ids[self._interner.add(known)] = np.arange(FIRST_VALUE, FIRST_VALUE + known.len())
-        # Spreadsheets and data frames respell these two kinds of value, as TRUE and as 7.0.
-        self._truths = known.filter(known.str.contains("^(?i:true|false)$")) if known.len() <= 3 else known.clear()
-        self._whole = bool(known.head(100).str.contains(r"^-?\d+$").all())
-        self._floats = bool(known.head(100).str.ends_with(".0").all())
-
-    def __call__(self, text: pl.Series) -> np.ndarray:
-        if not self._truths.is_empty():
-            text = text.str.to_lowercase().replace_strict(self._truths.str.to_lowercase(), self._truths, default=text)
-        elif self._whole:
-            text = text.str.strip_suffix(".0")
-        elif self._floats:
-            text = text.str.strip_suffix(".0") + ".0"
-        return self._ids.take(self._interner.find(text, self._ids.size - 1))
 
 
 class Encoder:
@@ -57,15 +32,9 @@ class Encoder:
         known = read_vocabulary(folder / VOCABULARY_FILE, sizes)
         numbers = {name for name, field in self._fields.items() if field.kind == "number"}
         self._buckets = {name: known[name].cast(pl.Float64).to_numpy() for name in numbers}
-        self._lookups = {name: _Lookup(known[name]) for name in known.keys() - numbers}
-        self._expected = {  # the share of training values that the run knows
-            name: sum(
-                count * size for count, size in field.frequencies if count >= max(2, min_count or schema.min_count)
-            )
-            / max(1, sum(count * size for count, size in field.frequencies))
-            for name, field in self._fields.items()
+        self._lookups = {
+            name: Lookup(field, known[name]) for name, field in self._fields.items() if name not in numbers
         }
-        self._filled, self._known = Counter[str](), Counter[str]()
 
     def read(self, rows: Files | pl.DataFrame) -> Iterator[Chunk]:
         """The rows' chunks. Their first rows settle how this file writes numbers and times."""
@@ -91,19 +60,13 @@ class Encoder:
                 )
                 continue
             text, lengths = values.items(chunk, rule) if rule.kind == "list" else (values.category(chunk, rule), None)
-            ids = self._lookups[rule.name](text)
+            ids = self._lookups[rule.name].ids(text)
             stored[field.id_column] = ids if lengths is None else Ragged(ids, lengths)
-            self._filled[rule.name] += int(np.count_nonzero(ids))
-            self._known[rule.name] += int(np.count_nonzero(ids >= FIRST_VALUE))
         return to_arrow(stored)
 
-    def unfamiliar(self) -> list[str]:
-        """Fields in which no value so far was known, although training suggests that most would be."""
-        return [
-            name
-            for name, filled in self._filled.items()
-            if filled >= 10 and not self._known[name] and self._expected[name] > 0.5
-        ]
+    def doubts(self) -> list[str]:
+        """A sentence on each field whose values so far may be written differently from the training rows."""
+        return [f"{name!r} {doubt}." for name, lookup in self._lookups.items() if (doubt := lookup.doubt())]
 
     def _columns(self) -> list[str]:
         return list(dict.fromkeys(rule.column for rule in self.encoding.fields))

@@ -38,6 +38,7 @@ class Outcome:
     fitted: Fitted
     kept: bool = True
     note: str = ""
+    alarming: bool = False  # the note deserves a message of its own
 
 
 def build(job: Job, name: str, folder: Path, scratch: Path, progress: Progress) -> tuple[Schema, list[Outcome]]:
@@ -133,10 +134,12 @@ def _screen(job: Job, roles: Roles, column: Column, fitted: Fitted, train: Selec
     labels = np.concatenate([roles.labels(chunk, rows) for chunk, rows in chosen.items()])
     if (auc := screening.lone_auc(ids, labels)) >= screening.LEAK_AUC:
         flag = {"category": "--categories", "number": "--numbers", "list": "--lists"}[fitted.rule.kind]
-        note = f"{screening.LEAK}: alone it has an AUC of {auc:.3f}"
-        return Outcome(fitted, not optional, f"{note}; {flag} keeps it" if optional else note)
+        note = f"gives the label away: alone it has an AUC of {auc:.3f}"
+        return Outcome(fitted, not optional, f"{note}; {flag} keeps it" if optional else note, alarming=True)
     if screening.sure_clicks(ids, labels):
-        return Outcome(fitted, True, f"{screening.SUSPECT}: some values only come with clicks; see --ignore")
+        return Outcome(fitted, True, "may be recorded after the click: some values only come with one", alarming=True)
+    if note := screening.two_spellings(fitted.vocabulary["value"]):
+        return Outcome(fitted, True, note, alarming=True)
     return Outcome(fitted)
 
 

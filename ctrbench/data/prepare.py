@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ctrbench.data import config, jobs, screening
+from ctrbench.data import config, jobs
 from ctrbench.data.catalogue import SOURCES
 from ctrbench.data.files import Files
 from ctrbench.data.options import PrepareOptions
@@ -50,11 +50,11 @@ def prepare(what: str | Path | pl.DataFrame, root: Path, options: PrepareOptions
         job = jobs.table_job(table, options, progress)
         with drafting(root, name, progress) as (draft, scratch):
             schema, outcomes = build(job, name, draft, scratch, progress)
-    columns = _report(job, outcomes)
-    for column in columns:
-        if column.note.startswith((screening.LEAK, screening.SUSPECT)):
-            progress.message(f"{column.name!r} {'is left out. It ' * (column.kind == 'ignored')}{column.note}.")
-    return Prepared(Dataset(root / name, schema), columns)
+    for outcome in outcomes:
+        if outcome.alarming:
+            verdict = "" if outcome.kept else " It is left out."
+            progress.message(f"{outcome.fitted.rule.name!r} {outcome.note}.{verdict}")
+    return Prepared(Dataset(root / name, schema), _report(job, outcomes))
 
 
 def _report(job: Job, outcomes: list[Outcome]) -> tuple[ColumnReport, ...]:

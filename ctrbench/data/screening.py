@@ -1,10 +1,11 @@
 """Finds fields that would be useless or unfair: constants, row ids, and those that give the label away."""
 
 import numpy as np
+import polars as pl
 
 from ctrbench.data.columns import Fitted
 
-LEAK, SUSPECT = "gives the label away", "may be recorded after the click"
+FEW_VALUES = 1_000  # a field with no more is taken for keywords, in which a second spelling is likely a slip
 LEAK_AUC = 0.98
 _LEAST_PER_CLASS = 15  # among the rows that judge a leak
 _LEAST_FOR_ROW_ID = 20
@@ -17,6 +18,18 @@ def useless(fitted: Fitted) -> str | None:
     if fitted.rule.kind == "category" and not fitted.rule.part and values >= max(_LEAST_FOR_ROW_ID, 0.99 * filled):
         return "a row id: almost no value repeats"
     return None
+
+
+def two_spellings(values: pl.Series) -> str | None:
+    """Names two of a few distinct values that differ only in letter case, width or a final full stop."""
+    if values.len() > FEW_VALUES:
+        return None
+    folded = values.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    again = (~folded.is_first_distinct()).arg_true()
+    if again.is_empty():
+        return None
+    first, second = values.filter(folded == folded[again[0]])[:2]
+    return f"has both {first!r} and {second!r}, which count as different values"
 
 
 def lone_auc(ids: np.ndarray, labels: np.ndarray) -> float:

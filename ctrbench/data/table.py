@@ -110,7 +110,7 @@ def _parquet(member: Member) -> Iterator[pl.DataFrame]:
 def _typed(frames: Iterator[pl.DataFrame], file: str) -> Iterator[Chunk]:
     row = 1
     for frame in frames:
-        delimited.check_width(frame.width, file)
+        delimited.check_columns(frame.columns, file)
         as_text = frame.with_columns(pl.selectors.categorical().cast(pl.String), pl.selectors.enum().cast(pl.String))
         yield Chunk.at(delimited.strip_cells(as_text), file, row, "row")
         row += frame.height

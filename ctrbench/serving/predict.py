@@ -64,8 +64,8 @@ def predict(
         frame = pl.concat(scored())
     if tally.skipped:
         progress.message(f"{tally.skipped:,} empty or header rows got no score.")
-    for name in encoder.unfamiliar():
-        progress.message(f"No value of {name!r} was seen in training. Is it written as it was there?")
+    for doubt in encoder.doubts():
+        progress.message(doubt)
     return Predicted(tally.rows, tally.metrics(progress), frame)
 
 

@@ -1,0 +1,208 @@
+"""What `prepare` decides about a user's columns, and how it splits the rows."""
+
+import os
+import subprocess
+import sys
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ctrbench.specs.errors import InputError
+from ctrbench.specs.schema import MISSING, RARE
+
+
+def test_kinds_are_inferred(run):
+    rng, rows = np.random.default_rng(0), 5000
+    popular = rng.permutation(300)[rng.zipf(1.3, rows) % 300]
+    columns = {
+        "category": {
+            "adId": rng.zipf(1.5, rows),
+            "shuffled": popular,
+            "even": rng.integers(0, 200, rows),
+            "padded": np.char.mod("%05d", rng.geometric(0.05, rows)),
+            "long": (rng.integers(0, 9, rows) + 10**18).astype(str),
+            "app_version": rng.choice(["1.1", "1.10", "2.0"], rows),
+            "build": rng.choice(["1.2.10", "1.3.11", "2.1.12"], rows),
+            "place": rng.choice(["Paris, France", "New York", "Rome, Italy"], rows),
+            "flag": rng.random(rows) < 0.5,
+        },
+        "number": {
+            "a": rng.normal(size=rows) * 1e-9,
+            "b": rng.lognormal(2, 1, rows).astype(int),
+            "c": rng.lognormal(10, 1, rows).astype(int),
+            "d": rng.integers(-50, 50, rows),
+            "page_views": rng.integers(0, 5, rows),
+            "share": np.char.mod("%.1f%%", rng.random(rows) * 100),
+        },
+        "list": {"seen": [",".join(map(str, rng.integers(0, 40, 1 + row % 4))) for row in range(rows)]},
+        "ignored": {
+            "row": np.arange(rows),
+            "token": np.char.mod("%x", rng.integers(0, 2**60, rows)),
+            "same": ["x"] * rows,
+            "void": pl.Series([None] * rows, dtype=pl.String),
+            "nested": [{"a": 1}] * rows,
+        },
+        "label": {"click": rng.integers(0, 2, rows)},
+    }
+    result = run(pl.DataFrame({name: own for group in columns.values() for name, own in group.items()}))
+    assert result.kinds == {name: kind for kind, group in columns.items() for name in group}
+    assert (len(result.vocabulary("long")), len(result.vocabulary("app_version"))) == (9, 3)
+    assert not result.messages
+
+
+def test_report_counts_the_training_split(run, log):
+    reports = {column.name: column for column in run(log).prepared.columns}
+    assert (reports["country"].distinct, reports["country"].missing) == (4, 0)
+    assert reports["price"].missing == log[:320]["price"].null_count()
+
+
+def test_flags_win_over_the_toml_file_and_both_over_inference(run, write, log):
+    config = write("log.toml", 'numbers = ["user_id"]\ncategories = ["tags"]\nignore = ["price"]\nmax-values = 3\n')
+    result = run(log, config=config, ignore=("country",))
+    expected = {"user_id": "number", "tags": "category", "price": "number", "country": "ignored"}
+    assert expected.items() <= result.kinds.items()
+    assert result.all_rows()["id:tags"].unique().sort().to_list() == [MISSING, RARE, 2, 3, 4]
+    for text, message in {"lable = 'x'": "Did you mean 'label'", "seed = 'x'": "seed: ", "=": "Cannot read"}.items():
+        with pytest.raises(InputError, match=message):
+            run(log, config=write("log.toml", text))
+
+
+def test_a_time_column_splits_by_time_and_gives_hour_and_weekday(run, log):
+    shuffled = log.with_columns(w=pl.int_range(1, 401), birth_date=pl.col("timestamp").reverse())
+    result = run(shuffled.sample(fraction=1, shuffle=True, seed=0), weight="w")
+    rows = result.all_rows().sort("weight")
+    assert rows["split"].to_list() == ["train"] * 320 + ["valid"] * 40 + ["test"] * 40
+    hours, weekdays = result.vocabulary("timestamp_hour"), result.vocabulary("timestamp_weekday")
+    assert rows["id:timestamp_hour"].to_list() == [hours[str(time.hour)] for time in log["timestamp"]]
+    assert rows["id:timestamp_weekday"].to_list() == [weekdays[str(time.isoweekday())] for time in log["timestamp"]]
+
+
+def test_zones_order_rows_by_the_instant(run, log):
+    zones = [
+        (time + timedelta(hours=9 * (n % 2))).isoformat() + ("Z", "+09:00")[n % 2] for n, time in enumerate(log[:, 0])
+    ]
+    result = run(log.with_columns(timestamp=pl.Series(zones), w=pl.int_range(400)), weight="w")
+    assert result.all_rows()["weight"].to_list() == list(range(400))
+
+
+def test_one_day_of_dates_splits_at_random(run, log):
+    assert "at random" in run(log.with_columns(timestamp=pl.lit("2024-03-01"))).schema.notes[-1]
+
+
+def test_group_split_keeps_users_apart(run, log):
+    result = run(log, group="user_id", split="group")
+    assert result.all_rows().group_by("group").agg(pl.col("split").n_unique())["split"].to_list() == [1] * 30
+    assert "user_id" not in [field.name for field in result.schema.fields]
+
+
+def test_group_codes_hold_across_chunks(run, write, tmp_path, log):
+    log = log.with_columns(user_id=pl.col("user_id").replace("0003", None))
+    for number, part in enumerate(log.iter_slices(90)):
+        write(f"parts/{number}.csv", part.write_csv())
+    groups = run(tmp_path / "parts", group="user_id").all_rows()["group"]
+    assert groups.equals(run(log, group="user_id").all_rows()["group"])
+    assert groups.n_unique() == len(set(zip(groups, log["user_id"], strict=True))) == 29 + log["user_id"].null_count()
+
+
+def test_own_splits_weights_and_scores_are_kept(run, write, log):
+    log = log.with_columns(w=10 - 9 * pl.col("clicked"), live=pl.int_range(400) / 512)
+    parts = {"train": log[100:], "valid": log[:60], "test": log[60:100]}
+    train, valid, test = (write(f"{name}.csv", part.write_csv()) for name, part in parts.items())
+    result = run(train, valid=valid, test=test, weight="w", score="live")
+    assert result.schema.extras == ("weight", "score")
+    for name, part in parts.items():
+        assert (
+            result.split(name).select("label", "weight", "score").rows() == part.select("clicked", "w", "live").rows()
+        )
+    with pytest.raises(InputError, match="would be in two splits"):
+        run(train.parent / "*.csv", valid=valid, test=test)
+
+
+def test_a_column_that_gives_the_label_away_is_left_out(run, log):
+    noise = np.random.default_rng(1).random(400)
+    log = log.with_columns(dwell=pl.col("clicked") * (1 + noise), bought=(pl.col("clicked") == 1) & (noise < 0.5))
+    result = run(log)
+    assert (result.kinds["dwell"], result.kinds["bought"]) == ("ignored", "category")
+    assert "id:dwell" not in result.split("train").columns
+    assert "'dwell' gives the label away" in result.messages[0]
+    assert "'bought' may be recorded after the click" in result.messages[1]
+    kept = run(log, numbers=("dwell",))
+    assert kept.kinds["dwell"] == "number"
+    assert "'dwell' gives the label away" in kept.messages[0]
+
+
+def test_two_spellings_stay_apart_and_are_pointed_out(run, log):
+    log[3, "country"] = "us"
+    result = run(log)
+    assert {"US", "us"} < set(result.vocabulary("country"))
+    assert result.messages == ["'country' has both 'US' and 'us', which count as different values."]
+
+
+def test_negative_counts_zero_and_empty_stay_apart(run):
+    counts = [-3, -2, -1, 0, None] * 40
+    clicks = np.random.default_rng(0).integers(0, 2, 200)
+    rows = run(pl.DataFrame({"count": counts, "y": clicks, "t": range(200)}), time="t").all_rows()
+    assert rows["id:count"][:5].to_list() == [2, 3, 4, 5, MISSING]
+    assert rows["value:count"].is_finite().all()
+    assert rows["value:count"][:4].is_sorted()
+
+
+@pytest.mark.parametrize("column", ["price", "tags", "country"])
+def test_one_field_of_any_kind_is_enough(run, log, column):
+    assert [field.name for field in run(log.select(column, "clicked")).schema.fields] == [column]
+
+
+def test_names_stay_text(run, log):
+    names = ["<b>", "[red]", "=1+1", "a_b%", "x*", "id:x"]
+    result = run(pl.DataFrame({"clicked": log["clicked"]} | dict.fromkeys(names, log["country"])))
+    assert [field.name for field in result.schema.fields] == names
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"clicked": 1}, {}, "the train split has only clicks"),
+        ({"clicked": pl.col("clicked") * (pl.int_range(400) < 360)}, {}, "the test split has only non-clicks"),
+        ({"w": pl.col("clicked")}, {"weight": "w"}, "only clicks in its .* rows of weight above 0"),
+        ({"w": -1}, {"weight": "w"}, "row 1: 'w' is '-1'. A weight must"),
+        ({"p": 1.5}, {"score": "p"}, "row 1: 'p' is '1.5'. A score must"),
+        ({"user_id": 1e18}, {}, "lost digits"),
+        ({"^x$": 1}, {}, "Rename it"),
+        ({"label": 1}, {}, "say with --label"),
+        ({"date": pl.col("timestamp").dt.date()}, {}, "several times: timestamp, date"),
+        ({"timestamp": pl.date(2024, 3, 1 + pl.int_range(400) // 300)}, {}, "too few different times"),
+        ({}, {"group": "userid"}, "Did you mean 'user_id'"),
+        ({}, {"split": "group"}, "needs a group column"),
+        ({}, {"numbers": ("price",), "ignore": ("price",)}, "two different uses"),
+        ({}, {"categories": ("clicked",)}, "two different uses"),
+        ({}, {"ignore": ("timestamp", "user_id", "country", "price", "tags")}, "no column to learn from"),
+        ({}, {"valid": "v.csv"}, "go together"),
+    ],
+)
+def test_refusals(run, log, change, options, message):
+    with pytest.raises(InputError, match=message):
+        run(log.with_columns(**change), **options)
+
+
+PEAK = """
+import re, sys
+from pathlib import Path
+from ctrbench.data import lines, options, prepare
+from ctrbench.specs.progress import SILENT
+lines.BLOCK_BYTES = 2 << 20
+rows = Path(sys.argv[1])
+prepare.prepare("criteo", rows.parent, options.PrepareOptions(source=rows), SILENT)
+print(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+"""
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="reads peak memory from /proc")
+def test_memory_stays_level_at_ten_times_the_rows(write, criteo_lines):
+    text = "".join(criteo_lines(2000))
+    small, large = (
+        int(subprocess.check_output([sys.executable, "-c", PEAK, write("rows.txt", text * copies)]))
+        for copies in (30, 300)
+    )
+    assert large < 1.35 * small
