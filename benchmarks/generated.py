@@ -53,6 +53,7 @@ def _ranks(size: int, rows: int, rng: np.random.Generator) -> np.ndarray:
 def _hash(ranks: np.ndarray, column: int) -> np.ndarray:
     """One-to-one on 32 bits, so that a column keeps its cardinality."""
     mixed = (ranks + np.uint32(column << 24)) * np.uint32(0x85EBCA6B)
+    mixed = (mixed ^ (mixed >> 13)) * np.uint32(0xC2B2AE35)
     return mixed ^ (mixed >> 16)
 
 
