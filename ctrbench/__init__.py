@@ -1,10 +1,16 @@
 """Which click-through-rate model is better on your data, and is the difference real?"""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ctrbench.api import *  # noqa: F403
+
+# OpenMP reads these when torch loads. By default an idle thread spins for milliseconds, which on a busy machine takes
+# the core from the thread that it waits for, and makes training ten times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+os.environ.setdefault("KMP_BLOCKTIME", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -16,13 +16,17 @@ ROWS = 64  # per share of a parallel loop
 
 
 @njit(cache=True)
-def firing_units(weight: np.ndarray, bias: np.ndarray, inputs: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """The units that may be positive, given that input `inputs[i]` is within ±`reach[i]` and the others are zero."""
+def firing_units(weight: np.ndarray, bias: np.ndarray, inputs: np.ndarray, reach: np.ndarray, signed: bool) -> np.ndarray:
+    """The units that may be positive, if input `inputs[i]` is at most `reach[i]` and the others are zero.
+
+    Unless `signed`, no input is negative; otherwise `reach` bounds the magnitude.
+    """
+    mirror = np.float32(-1 if signed else 0)
     most = np.zeros_like(bias)
     for i in range(len(inputs)):
         row, size = weight[inputs[i]], reach[i]
         for unit in range(len(most)):
-            most[unit] += size * abs(row[unit])
+            most[unit] += size * max(row[unit], mirror * row[unit])
     units, count = np.empty(len(bias), np.uint32), 0
     for unit in range(len(bias)):
         if not 1.01 * most[unit] + bias[unit] <= 0:  # with room for rounding, and true for NaN

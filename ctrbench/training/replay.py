@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ctrbench.kernels import adam, table
+from ctrbench.kernels.bags import LINE
 from ctrbench.kernels.lanes import width
 from ctrbench.training.batches import Rows
 from ctrbench.training.distinct import Distinct, DistinctFields
@@ -67,7 +68,7 @@ class ReplayTable:
             starts=layout.starts,
             firsts=layout.starts[:-1] * count,
             ends=np.empty(len(layout.fields), np.int64),
-            places=np.empty((layout.slots, count), np.uint32),
+            places=np.empty((layout.slots, count + LINE), np.uint32),  # a power of two would clash in the cache
             weights=np.ones((count, layout.slots), np.float32),
             distinct=np.zeros(layout.slots * count, np.uint32),
             rows=torch.empty(layout.slots * count, columns).numpy(),

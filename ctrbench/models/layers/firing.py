@@ -18,7 +18,7 @@ _OUTPUT = np.zeros(1, np.uint32)
 def firing_mlp(parts: Sequence[Tensor | Fields], weights: list[Tensor], biases: list[Tensor], dropout: float) -> Tensor:
     reaches = [_reach(part) if isinstance(part, Tensor) else part.reach for part in parts]
     inputs = np.arange(len(weights[0]), dtype=np.uint32)
-    units = relu.firing_units(*arrays(weights[0], biases[0]), inputs, np.concatenate(reaches))
+    units = relu.firing_units(*arrays(weights[0], biases[0]), inputs, np.concatenate(reaches), True)
     picked = _Columns.apply(weights[0], inputs, units)
     shares = picked.split([len(reach) for reach in reaches]) if len(parts) > 1 else [picked]
     z, *others = (
@@ -84,7 +84,7 @@ class _Layers(torch.autograd.Function):
                 x.mul_(_kept(x.shape, dropout))
             inputs, units, columns = units, _OUTPUT, 1
             if layer < len(weights) - 1:
-                units = relu.firing_units(*arrays(weight), biases[layer + 1], inputs, peaks.max(0) * ctx.scale)
+                units = relu.firing_units(*arrays(weight), biases[layer + 1], inputs, peaks.max(0) * ctx.scale, False)
                 columns = round_up(max(len(units), 1), relu.UNITS)
             picked = _picked(weight, inputs, units, len(shift), columns)
             if dropout:
