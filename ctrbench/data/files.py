@@ -80,6 +80,8 @@ class Files:
 def _expand(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a pipe or a device. Save its rows to a file first.")
     if path.is_dir():
         found = [file for file in path.rglob("*") if _visible(file.relative_to(path).as_posix())]
     else:

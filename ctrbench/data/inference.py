@@ -1,11 +1,11 @@
 """Decides, from the options and a table's first rows, what each of its columns is."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
-from ctrbench.data import kinds, numerals, times
+from ctrbench.data import kinds, numerals, times, values
 from ctrbench.data.chunk import HEAD_ROWS, Chunk, find_column, require_column
 from ctrbench.data.delimited import UNNAMED
 from ctrbench.data.encoding import Encoding, FieldRule, NumberRule, TimePart, time_parts
@@ -16,70 +16,82 @@ LABEL_NAMES = ["label", "click", "clicked", "is_click", "is_clicked", "target", 
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "hour", "at", "epoch", "created", "when"}
 _EVENT_WORDS = _TIME_WORDS | {"event", "impression", "request", "log", "shown", "served", "utc", "unix", "ms"}
 _OTHER_TIMES = ("birth", "dob", "sign", "regist", "join", "release", "install", "expir", "publish", "first", "last")
+_NOT_FIELDS = ("label", "weight", "score")
+_IGNORED = "ignored"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inferred:
     encoding: Encoding
     declared: set[str]  # columns whose kind the user gave
-    ignored: dict[str, str]  # with the reason
-    notes: dict[str, str] = field(default_factory=dict)
+    ignored: dict[str, str]  # columns that are left out, with the reason
+    notes: dict[str, str]  # on close calls
 
 
-def infer(head: Chunk, options: PrepareOptions, as_written: bool) -> Inferred:
-    """`as_written` takes text columns for categories, where the format has already said so."""
-    names = head.frame.columns
-    given = {"time": options.time, "group": options.group, "weight": options.weight, "score": options.score}
-    roles = {role: require_column(name, names) for role, name in given.items() if name}
-    roles["label"] = require_column(options.label, names) if options.label else _find_label(head)
-    stated = {"category": options.categories, "number": options.numbers, "list": options.lists, "": options.ignore}
-    pairs = {(require_column(name, names), kind) for kind, columns in stated.items() for name in columns}
-    exclusive = {name: role for role, name in roles.items() if role in ("label", "weight", "score")}
-    for uses in (Counter(roles.values()), Counter([*(name for name, _ in pairs), *exclusive])):
-        if (most := uses.most_common(1)[0])[1] > 1:
-            raise InputError(f"The options give the column {most[0]!r} two different uses. Keep one.")
-    declared = dict(pairs)
-
-    numeric = [name for name in names if name not in declared or declared[name] == "number"]
+def infer(head: Chunk, options: PrepareOptions, typed: bool) -> Inferred:
+    """`typed` says that the file's format settles the kinds: floats are numbers, and text is a category."""
+    roles, declared = _stated(head, options)
+    names = [name for name in head.frame.columns if name not in map(roles.get, _NOT_FIELDS)]
+    numeric = [name for name in head.frame.columns if declared.get(name, "number") == "number"]
     decimal = options.decimal or settle_decimal(head, [name for name in numeric if not kinds.named_as_id(name)], None)
-    result = Inferred(Encoding((), roles["label"]), {name for name in declared if declared[name]}, {})
     formats = {}
     for name in names:
         required, open_to_guess = name == roles.get("time"), name not in (*declared, *roles.values())
         if (required or open_to_guess) and (time_format := _time_format(head, name, options, required)):
             formats[name] = time_format
-    rules: list[FieldRule] = []
-    for name in (name for name in names if name not in exclusive):
-        if reason := _reason_to_ignore(head, name, declared, options.split == "group" and name == roles.get("group")):
-            result.ignored[name] = reason
-        elif name in formats and name not in declared:
+    needs_time = "time" not in roles and options.split in (None, "time") and not options.test
+    if needs_time and (time := _event_time(head, formats)):
+        roles["time"] = time
+
+    rules, ignored, notes = list[FieldRule](), {}, {}
+    for name in names:
+        column, kind = head.frame[name], declared.get(name)
+        if reason := _reason_to_ignore(column, kind, options.split == "group" and name == roles.get("group")):
+            ignored[name] = reason
+        elif name in formats and not kind:
             rules += _time_rules(name, formats[name])
-        elif rule := _rule(head, name, declared.get(name), decimal, as_written or name == roles.get("group"), result):
-            rules.append(rule)
+        else:
+            if not kind and (typed or name == roles.get("group")):
+                kind = "number" if typed and column.dtype.is_float() else "category"
+            rule, notes[name] = _rule(head, name, kind, decimal)
+            if rule.kind == "category" and not kind and column.n_unique() == HEAD_ROWS:
+                ignored[name] = "a row id: no value repeats"
+            else:
+                rules.append(rule)
     if repeated := [name for name, count in Counter(rule.name for rule in rules).items() if count > 1]:
         raise InputError(f"A time's part would be called {repeated[0]!r}, like another column. Rename or --ignore it.")
-    time = roles.get("time") or (
-        _event_time(head, formats) if options.split in (None, "time") and not options.test else None
-    )
-    result.encoding = Encoding(
-        tuple(rules),
-        roles["label"],
-        time,
-        formats.get(time or ""),
-        roles.get("group"),
-        roles.get("weight"),
-        roles.get("score"),
-        decimal=decimal,
-    )
-    return result
+    time_format = formats.get(roles.get("time", ""))
+    encoding = Encoding(tuple(rules), time_format=time_format, decimal=decimal, layout=None, sparse=None, **roles)
+    return Inferred(encoding, set(declared), ignored, notes)
+
+
+def _stated(head: Chunk, options: PrepareOptions) -> tuple[dict[str, str], dict[str, str]]:
+    """The column that has each role, and the kind of each column that the options name."""
+    names = head.frame.columns
+    given = {"time": options.time, "group": options.group, "weight": options.weight, "score": options.score}
+    roles = {role: require_column(name, names) for role, name in given.items() if name}
+    roles["label"] = require_column(options.label, names) if options.label else _find_label(head)
+    stated = {
+        "category": options.categories,
+        "number": options.numbers,
+        "list": options.lists,
+        _IGNORED: options.ignore,
+    }
+    pairs = {(require_column(name, names), kind) for kind, columns in stated.items() for name in columns}
+    taken = [name for role, name in roles.items() if role in _NOT_FIELDS]
+    for uses in (Counter(roles.values()), Counter([*(name for name, _ in pairs), *taken])):
+        name, count = uses.most_common(1)[0]
+        if count > 1:
+            raise InputError(f"The options give the column {name!r} two different uses. Keep one.")
+    return roles, dict(pairs)
 
 
 def settle_decimal(head: Chunk, names: list[str], usual: str | None) -> str:
     """The decimal mark that the columns prove; else the usual one; else the point, if nothing depends on it."""
     mark, doubtful = numerals.decimal_mark([head.frame[name] for name in names if head.frame[name].dtype == pl.String])
     if doubtful and not (mark or usual):
-        cause = "The comma may mark thousands or decimals. Pass --decimal . or --decimal , to say which is decimal."
-        head.refuse(doubtful, head.frame[doubtful].str.contains(","), cause)
+        cause = "That mark may set off thousands or decimals. Name the decimal mark: --decimal . or --decimal ,"
+        head.refuse(doubtful, head.frame[doubtful].str.contains("[.,]"), cause)
     return mark or usual or "."
 
 
@@ -90,23 +102,23 @@ def _find_label(head: Chunk) -> str:
     return found[0]
 
 
-def _is_scalar(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration))
-
-
 def _time_format(head: Chunk, name: str, options: PrepareOptions, required: bool) -> str | None:
     column = head.frame[name]
     named = required or (bool(_TIME_WORDS.intersection(kinds.words(name)[-2:])) and not kinds.named_as_id(name))
     usual = options.time_format if named or options.time_format in ("dmy", "mdy") else None
     try:
-        found = times.detect(times.as_text(column), named, usual) if _is_scalar(column) else None
+        found = times.detect(times.as_text(column), named, usual) if values.is_scalar(column) else None
     except InputError as error:
         raise InputError(f"{head.file}: {error}") from error
-    if required and not found and not options.time_format:
-        if _is_scalar(column) and times.as_text(column).cast(pl.Float64, strict=False).count() == column.len():
-            return times.COUNTER
+    if found or not (required or kinds.words(name)[-1:] in (["timestamp"], ["ts"])):
+        return found
+    if required and options.time_format:
+        return options.time_format
+    if values.is_scalar(column) and times.as_text(column).cast(pl.Float64, strict=False).count() == column.len():
+        return times.COUNTER
+    if required:
         head.refuse(name, column.is_not_null(), "Cannot tell how this time is written. Pass --time-format.")
-    return found or (options.time_format if required else None)
+    return None
 
 
 def _time_rules(name: str, time_format: str) -> tuple[FieldRule, ...]:
@@ -129,37 +141,31 @@ def _event_time(head: Chunk, formats: dict[str, str]) -> str | None:
     return likely[0] if likely else None
 
 
-def _reason_to_ignore(head: Chunk, name: str, declared: dict[str, str], splits_groups: bool) -> str | None:
-    column = head.frame[name]
-    if name in declared:
-        return None if declared[name] else "by --ignore"
+def _reason_to_ignore(column: pl.Series, kind: str | None, splits_groups: bool) -> str | None:
+    if kind:
+        return "by --ignore" if kind == _IGNORED else None
     if splits_groups:
         return "no group of the training split is in the others"
-    if name.startswith((UNNAMED, "Unnamed: ", "__index_level_")):
+    if column.name.startswith((UNNAMED, "Unnamed: ", "__index_level_")):
         return "it has no name"
-    if not _is_scalar(column.explode() if isinstance(column.dtype, pl.List | pl.Array) else column):
+    if not values.is_scalar(column.explode() if isinstance(column.dtype, pl.List | pl.Array) else column):
         return f"its type is {column.dtype}"
     return None
 
 
-def _rule(head: Chunk, name: str, kind: str | None, decimal: str, is_id: bool, result: Inferred) -> FieldRule | None:
+def _rule(head: Chunk, name: str, kind: str | None, decimal: str) -> tuple[FieldRule, str]:
+    """The field of a column whose kind may be known, and a note on the choice."""
     column = head.frame[name]
-    if column.dtype.is_nested():
-        return FieldRule(name, "list", name, ",")
-    text = times.as_text(column)
-    if kind is None and not (is_id and not column.dtype.is_float()):
-        is_number, result.notes[name] = kinds.is_number(name, text, decimal if column.dtype == pl.String else ".")
-        kind = "number" if is_number else None
-    if kind == "number":
-        return FieldRule(name, "number", name, number=NumberRule())
-    if kind != "category" and not is_id and (separator := kinds.list_separator(text, declared=kind == "list")):
-        result.notes[name] = f"items separated by {separator!r}"
-        return FieldRule(name, "list", name, separator)
-    if kind is None:
-        if text.n_unique() == HEAD_ROWS:
-            result.ignored[name] = "a row id: no value repeats"
-            return None
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return FieldRule(name, "list", name, ","), ""
+    text = times.as_text(column) if values.is_scalar(column) else values.text(head, name)
+    is_text = column.dtype == pl.String
+    is_number, note = (kind == "number", "") if kind else kinds.is_number(name, text, decimal if is_text else ".")
+    if is_number:
+        return FieldRule(name, "number", name, number=NumberRule()), note
+    if kind != "category" and (separator := kinds.list_separator(text, declared=kind == "list")):
+        return FieldRule(name, "list", name, separator), f"items separated by {separator!r}"
+    if is_text and not kind:
         cause = "A spreadsheet has rounded this id. Export the column as text, or leave it out with --ignore."
-        if column.dtype == pl.String:
-            head.refuse(name, text.str.contains(r"^\d[.,]\d+E\+[1-9]\d$"), cause)
-    return FieldRule(name, "category", name)
+        head.refuse(name, text.str.contains(r"^\d[.,]\d+E\+[1-9]\d$"), cause)
+    return FieldRule(name, "category", name), note

@@ -81,7 +81,7 @@ def table_job(what: Files | pl.DataFrame, options: PrepareOptions, progress: Pro
     )
     title = title_of(what)
     head, chunks = peek(reader.read(what), title)
-    inferred = infer(head, options, as_written=reader.sparse is not None)
+    inferred = infer(head, options, typed=reader.sparse is not None)
     encoding = replace(inferred.encoding, layout=reader.layout, sparse=reader.sparse)
     split = "given" if own else _split_rule(options, encoding, "time" if encoding.time else "random")
 

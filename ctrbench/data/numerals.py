@@ -35,6 +35,6 @@ def decimal_mark(columns: list[pl.Series]) -> tuple[str | None, str | None]:
         fits = [mark for mark in votes if parse(marked, mark).count() >= 0.9 * marked.len()]
         if len(fits) == 1:
             votes[fits[0]] += 1
-        elif fits and marked.str.contains(",").any():
+        elif fits and column.str.contains(r",|^\d{2,3}$").any():  # 1,234 anywhere, or 1.234 beside 987
             doubtful = doubtful or column.name
     return ("." if votes["."] else "," if votes[","] else None), doubtful

@@ -6,17 +6,18 @@ Rows pass through scratch files, so memory holds the vocabularies, a few chunks 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from ctrbench.data import screening, splitting
-from ctrbench.data.columns import COLUMNS, Column, Fitted
+from ctrbench.data import splitting
+from ctrbench.data.columns import COLUMNS, Column
 from ctrbench.data.encoding import ENCODING_FILE
 from ctrbench.data.partition import Partition, Selection, partition
 from ctrbench.data.roles import Roles
+from ctrbench.data.screening import Outcome, screen
 from ctrbench.data.source import Job
 from ctrbench.data.threads import ahead
 from ctrbench.data.vocabulary import VocabularyWriter
@@ -28,17 +29,6 @@ from ctrbench.specs.schema import DATA_FORMAT, SCHEMA_FILE, SPLITS, VOCABULARY_F
 from ctrbench.specs.stored import digest, write_json
 
 MAX_THREADS = 4  # each may hold a vocabulary that is being sorted
-SCREENED_CHUNKS = 4  # evenly spaced, in which to look for a leak
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one field."""
-
-    fitted: Fitted
-    kept: bool = True
-    note: str = ""
-    alarming: bool = False  # the note deserves a message of its own
 
 
 def build(job: Job, name: str, folder: Path, scratch: Path, progress: Progress) -> tuple[Schema, list[Outcome]]:
@@ -105,7 +95,7 @@ def _fit(
 
     def fit(column: Column) -> Outcome:
         fitted = column.fit(train, kept, job.options.max_values)
-        return _screen(job, roles, column, fitted, train) if job.source == "table" else Outcome(fitted)
+        return Outcome(fitted) if job.source != "table" else screen(fitted, column, roles, train, job.screened)
 
     outcomes, encodings = [], list[object]()
     with (
@@ -122,25 +112,6 @@ def _fit(
             )
             update(len(outcomes))
     return outcomes, encodings
-
-
-def _screen(job: Job, roles: Roles, column: Column, fitted: Fitted, train: Selection) -> Outcome:
-    optional = fitted.rule.name in job.screened
-    if optional and (reason := screening.useless(fitted)):
-        return Outcome(fitted, False, reason)
-    filled = [chunk for chunk, splits in enumerate(train.chunks) if (splits == splitting.TRAIN).any()]
-    chosen = {chunk: train.of(chunk) for chunk in filled[:: -(-len(filled) // SCREENED_CHUNKS)]}
-    ids = np.concatenate([column.first_ids(chunk, rows) for chunk, rows in chosen.items()])
-    labels = np.concatenate([roles.labels(chunk, rows) for chunk, rows in chosen.items()])
-    if (auc := screening.lone_auc(ids, labels)) >= screening.LEAK_AUC:
-        flag = {"category": "--categories", "number": "--numbers", "list": "--lists"}[fitted.rule.kind]
-        note = f"gives the label away: alone it has an AUC of {auc:.3f}"
-        return Outcome(fitted, not optional, f"{note}; {flag} keeps it" if optional else note, alarming=True)
-    if screening.sure_clicks(ids, labels):
-        return Outcome(fitted, True, "may be recorded after the click: some values only come with one", alarming=True)
-    if note := screening.two_spellings(fitted.vocabulary["value"]):
-        return Outcome(fitted, True, note, alarming=True)
-    return Outcome(fitted)
 
 
 def _write_splits(

@@ -10,7 +10,8 @@ from ctrbench.data import config, jobs
 from ctrbench.data.catalogue import SOURCES
 from ctrbench.data.files import Files
 from ctrbench.data.options import PrepareOptions
-from ctrbench.data.pipeline import Outcome, build
+from ctrbench.data.pipeline import build
+from ctrbench.data.screening import Outcome
 from ctrbench.data.source import Job
 from ctrbench.data.store import drafting
 from ctrbench.specs.errors import check_name

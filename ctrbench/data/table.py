@@ -18,7 +18,7 @@ from ctrbench.data.lines import blocks, read_blocks
 from ctrbench.specs.errors import InputError, check_name
 
 FRAME = "the data frame"
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|changelog).*|.*\.(md|pdf|toml|ya?ml|json|crc|md5|sha256)")
+_NOT_DATA = re.compile(r"(readme|licen[cs]e|changelog)(\.txt)?|.*\.(md|pdf|toml|ya?ml|json|crc|md5|sha256)")
 _OTHER_FORMATS = re.compile(r".*\.(xlsx?|ods|jsonl?|ndjson|feather|arrow|orc|avro|pkl|npz|zip|7z|rar|zst)")
 
 

@@ -11,10 +11,15 @@ _CLICK = r"(?i)^(\+?1([.,]0+)?|true|yes)$"
 _NO_CLICK = r"(?i)^((0|-1)([.,]0+)?|false|no)$"
 
 
+def is_scalar(column: pl.Series) -> bool:
+    """Whether the column's values can be written as text."""
+    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration))
+
+
 def text(chunk: Chunk, name: str) -> pl.Series:
     """A column as text. Whole floats, which is how data frames hold ids with gaps, lose their ".0"."""
     column = chunk.frame[name]
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+    if not is_scalar(column):
         chunk.refuse(name, column.is_not_null(), f"A {column.dtype} cannot be read here. Leave it out with --ignore.")
         return pl.Series(name, [None] * column.len(), pl.String)
     if column.dtype.is_float():

@@ -130,7 +130,8 @@ REFUSED = {
     "holds no rows": lambda log: log.clear().write_csv(),
     "damaged or cut short": lambda log: b"PAR1 and no more",
     "day or the month may come first": lambda log: log[:150].write_csv(datetime_format="%d/%m/%Y %H:%M"),
-    "comma may mark thousands or decimals": priced(lambda price: f"{price + 1000:,.0f}"),
+    "'1,.*may set off thousands or decimals": priced(lambda price: f"{price % 900 + 1000:,.0f}"),
+    r"'\d\.\d+'.*may set off thousands or decimals": priced(lambda price: f"{price:_.0f}".replace("_", ".")),
 }
 
 

@@ -87,6 +87,11 @@ def test_zones_order_rows_by_the_instant(run, log):
     assert result.all_rows()["weight"].to_list() == list(range(400))
 
 
+def test_a_timestamp_that_counts_from_zero_orders_the_rows(run, log):
+    result = run(log.with_columns(timestamp=pl.int_range(400).reverse()))
+    assert result.split("test")["label"].to_list() == log["clicked"][:40].to_list()
+
+
 def test_one_day_of_dates_splits_at_random(run, log):
     assert "at random" in run(log.with_columns(timestamp=pl.lit("2024-03-01"))).schema.notes[-1]
 
