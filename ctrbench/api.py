@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -316,14 +316,14 @@ def _executor(workspace: Workspace) -> LocalExecutor:
 
 
 def _keep(
-    result: StudyResult, command: str, flags: dict[str, object], settings: Settings, workspace: Workspace
+    result: StudyResult, command: str, flags: Mapping[str, object], settings: Settings, workspace: Workspace
 ) -> Study:
     """Store a study with the command that runs it again, on any machine that has its data."""
     from ctrbench.studies.store import StudyStore
 
     changed = {name: value for name, value in vars(settings).items() if value != getattr(_SETTINGS, name)}
     words = ["ctrbench", *command.split()]
-    for name, value in (flags | changed).items():
+    for name, value in {**flags, **changed}.items():
         parts = [str(part) for part in value] if isinstance(value, tuple | list) else [str(value)]
         if value is not None:
             for part in parts if name == "set" else [",".join(parts)]:

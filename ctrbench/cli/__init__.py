@@ -3,7 +3,7 @@
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import typer
@@ -14,8 +14,8 @@ from ctrbench.cli.prepare import prepare
 from ctrbench.specs.errors import InputError, RunError
 
 
-def _group(help: str) -> typer.Typer:
-    return typer.Typer(
+def _group(help: str, *commands: Callable[..., None]) -> typer.Typer:
+    group = typer.Typer(
         help=help,
         no_args_is_help=True,
         add_completion=False,
@@ -23,19 +23,18 @@ def _group(help: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
+    for command in commands:
+        group.command()(with_flags(command))
+    return group
 
 
-app = _group("Which click-through-rate model is better on your data, and is the difference real?")
-for command in (
+app = _group(
+    "Which click-through-rate model is better on your data, and is the difference real?",
     *(prepare, runs.train, studies.compare, studies.reproduce, runs.predict, runs.export, studies.report),
     *(listing.models, listing.datasets, listing.runs),
-):
-    app.command()(with_flags(command))
-
-ablate = _group("Change one thing at a time, over several seeds.")
-for command in (studies.embed_size, studies.overfitting, studies.hoan_features, studies.features):
-    ablate.command()(with_flags(command))
-app.add_typer(ablate, name="ablate")
+)
+_ABLATIONS = (studies.embed_size, studies.overfitting, studies.hoan_features, studies.features)
+app.add_typer(_group("Change one thing at a time, over several seeds.", *_ABLATIONS), name="ablate")
 
 
 def run(arguments: Sequence[str] | None = None) -> None:

@@ -10,6 +10,7 @@ from datetime import timedelta
 import rich.progress
 from rich.console import Console
 from rich.table import Column
+from rich.text import Text
 
 from ctrbench.reporting.cells import one_line
 from ctrbench.specs.progress import Progress, Update
@@ -25,12 +26,13 @@ class TerminalProgress(Progress):
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=14),
             rich.progress.TaskProgressColumn(),
-            rich.progress.TimeRemainingColumn(compact=True),
-            rich.progress.TextColumn("{task.fields[detail]}", "dim", markup=False, table_column=Column(ratio=1)),
+            _TimeColumn(),
+            rich.progress.TextColumn(
+                "{task.fields[detail]}", "dim", markup=False, table_column=Column(overflow="fold")
+            ),
             console=self._console,
             transient=True,
             refresh_per_second=4,
-            speed_estimate_period=3600,  # a study may advance only once in minutes
             redirect_stdout=False,
         )
         self._lock = threading.Lock()
@@ -70,10 +72,19 @@ class TerminalProgress(Progress):
             self.message(" | ".join(map(_status, self._bars.tasks)))
 
 
+class _TimeColumn(rich.progress.ProgressColumn):
+    def render(self, task: rich.progress.Task) -> Text:
+        return Text(_time(task), "progress.remaining")
+
+
+def _time(task: rich.progress.Task) -> str:
+    """Rich's own estimate needs two recent steps, and a study may take one only every few minutes."""
+    elapsed = task.elapsed or 0
+    if not (task.total and task.completed):
+        return f"{timedelta(seconds=int(elapsed))} so far"
+    return f"{timedelta(seconds=math.ceil(elapsed * max(task.total / task.completed - 1, 0)))} left"
+
+
 def _status(task: rich.progress.Task) -> str:
-    parts = [
-        f"{task.percentage:.0f}%" if task.total else f"{task.elapsed or 0:.0f} s so far",
-        task.time_remaining and f"{timedelta(seconds=task.time_remaining)} left",
-        task.fields["detail"],
-    ]
+    parts = [f"{task.percentage:.0f}%" if task.total else "", _time(task), task.fields["detail"]]
     return f"{task.description}: {', '.join(filter(None, parts))}"

@@ -131,6 +131,8 @@ def _run(study: Callable[..., api.Study], flags: StudyFlags, settings: Settings,
 
     workspace = common.workspace(flags.jobs)
     result = study(seeds=flags.seeds, settings=settings, workspace=workspace).result
+    if destination:
+        destination.write([result])  # first, so that a closed pipe such as `| head` does not cost the files
     if common.json:
         show(common, {"study": result.name, **result.document, "failures": result.failures})
     elif printed_as:
@@ -142,10 +144,7 @@ def _run(study: Callable[..., api.Study], flags: StudyFlags, settings: Settings,
 
         print_study(Console(), result)
 
-    if destination:
-        destination.write([result])
-        workspace.progress.message(f"Wrote {flags.out}")
-    else:
-        workspace.progress.message(f"For the figures: ctrbench report {result.name}")
+    where = f"Wrote {flags.out}" if destination else f"For the figures: ctrbench report {result.name}"
+    workspace.progress.message(where)
     if result.failures:
         raise RunError(f"{len(result.failures)} of the study's runs failed. The first: {result.failures[0]}")

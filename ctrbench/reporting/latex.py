@@ -39,7 +39,7 @@ def table_latex(table: Table) -> str:
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{escape(table.title)}}}",
-        rf"\label{{tab:{table.name}}}",
+        rf"\label{{tab:{table.name}}}\smallskip",
         "\n\\par\\medskip\n".join(_tabular(table, part) for part in fit(table, _LINE_CHARACTERS)),
         *([rf"\par\smallskip\parbox{{\linewidth}}{{{notes}}}"] if notes else []),
         r"\end{table}",

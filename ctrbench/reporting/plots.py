@@ -64,11 +64,12 @@ def _draw_lines(figure: Figure, axes: Axes, plot: Lines) -> None:
     for series in plot.series:
         if not series.dashed:
             colour, marker = next(looks)
-        look = {"linestyle": "--"} if series.dashed else {"marker": marker}
+        look = "--" if series.dashed else f"{marker}-"
         values = [estimate.value for estimate in series.y]
-        lines += axes.plot(series.x, values, color=colour, linewidth=1.3, markersize=3.5, **look)
+        lines += axes.plot(series.x, values, look, color=colour, linewidth=1.3, markersize=3.5)
         if series.y:
-            axes.fill_between(series.x, *zip(*map(_ends, series.y), strict=True), color=colour, alpha=0.13, linewidth=0)
+            lows, highs = zip(*map(_ends, series.y), strict=True)
+            axes.fill_between(series.x, lows, highs, color=colour, alpha=0.13, linewidth=0)
     if plot.diagonal:
         start = min((x for series in plot.series for x in series.x), default=0)
         axes.axline((start, start), slope=1, color=_GREY, linewidth=0.8, linestyle=":", zorder=1)

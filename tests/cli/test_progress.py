@@ -9,7 +9,6 @@ def test_a_log_gets_plain_lines_even_while_the_work_says_nothing(monkeypatch):
     shown, lines = progress.TerminalProgress(), queue.SimpleQueue()
     monkeypatch.setattr(shown, "message", lines.put)
     with shown.task("4 runs", 4) as runs, shown.task("[red]", None):
-        runs(1)
         runs(2, "2 done")
         assert lines.get(timeout=60) == "4 runs ..."
         while "2 done" not in (line := lines.get(timeout=60)):
