@@ -135,6 +135,23 @@ def total(_: Any, x: Any) -> Any:
     return types.float32(x), emit
 
 
+@intrinsic
+def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sums of four values of one register each, as four lanes. It takes a third of the work of four `total`s."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def fold(x: Any, y: Any, lanes: tuple[int, ...], step: int) -> Any:
+            halves = (builder.shuffle_vector(x, y, _INTS([lane + shift for lane in lanes])) for shift in (0, step))
+            return builder.fadd(*halves)
+
+        a, b, c, d = (builder.extract_value(value, 0) for value in args)
+        evens = 0, 2, 8, 10, 4, 6, 12, 14
+        halves = fold(fold(a, b, evens, 1), fold(c, d, evens, 1), evens, 1)
+        return cgutils.pack_array(builder, [fold(halves, halves, (0, 1, 2, 3) * 2, 4)])
+
+    return _LanesType(4)(a, b, c, d), emit
+
+
 def _unary(build: Callable[[Any, Any], Any]) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return cgutils.pack_array(builder, [build(builder, x) for x in cgutils.unpack_tuple(builder, args[0])])

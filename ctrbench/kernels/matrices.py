@@ -3,12 +3,12 @@
 import numpy as np
 
 from ctrbench.kernels.compiling import helper, inlined
-from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, width
+from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, totals, width
 
 TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
 TILE_LANES = width(TILE)
 DOT = 8  # `add_dots` works on multiples of this
-_DOT_LANES = width(DOT)
+_DOT_LANES, _FOUR_LANES = width(DOT), width(4)
 
 
 @helper
@@ -48,10 +48,14 @@ def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 
 @inlined
 def _add_totals(out: np.ndarray, i: int, j: int, stop: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
-    totals = total(a), total(b), total(c), total(d)
-    for k in range(4):
-        if j + k < stop:
-            out[np.uint64(i), np.uint64(j + k)] += totals[k]
+    if j + 4 <= stop:
+        store(out, (i, j), load(_FOUR_LANES, out, (i, j)) + totals(a, b, c, d))
+        return
+    out[i, j] += total(a)
+    if j + 1 < stop:
+        out[i, j + 1] += total(b)
+    if j + 2 < stop:
+        out[i, j + 2] += total(c)
 
 
 @helper
