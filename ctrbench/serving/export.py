@@ -107,13 +107,15 @@ def _write_model(served: _Served, fields: int, path: Path) -> None:
     free = {0: torch.export.Dim("batch"), 2: torch.export.Dim("length")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of absent packages
     with warnings.catch_warnings(action="ignore"):  # on torch's own deprecations
-        torch.onnx.export(
+        program = torch.onnx.export(
             served.eval(),
             (torch.zeros(shape, dtype=torch.int64), torch.ones(shape)),
-            path,
             input_names=["ids", "weights"],
             output_names=["score"],
             dynamic_shapes=(free, free),
-            external_data=False,
             verbose=False,
         )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.save(path)

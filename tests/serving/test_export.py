@@ -110,6 +110,7 @@ def test_only_an_earlier_export_is_replaced(workspace, tmp_path):
     assert mine.rename(tmp_path / "mine.onnx").read_text() == "mine"
     first.export(tmp_path)
     files = second.export(tmp_path)
+    assert b"export.py" not in (tmp_path / "model.onnx").read_bytes()  # no local paths
     assert set(tmp_path.iterdir()) == {*files, tmp_path / "mine.onnx"}
     np.testing.assert_allclose(serve(tmp_path).score(TEST_ROWS), expit(second.run.logits()), rtol=0, atol=1e-5)
 
