@@ -1,5 +1,7 @@
 """Turns one field's text into ids, and notices text that is written differently from the training rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -18,14 +20,15 @@ class Lookup:
         self._ids = np.full(known.len() + 2, RARE, np.int32)  # by code; the last is for unseen values
         self._ids[0] = MISSING
         self._ids[self._interner.add(known)] = np.arange(FIRST_VALUE, FIRST_VALUE + known.len())
+        self._respell = _respeller(known.head(10).to_list())
         self._found = self._unseen = 0
         self._examples = known.clear()  # of unseen values
 
     def ids(self, text: pl.Series) -> np.ndarray:
         ids = self._find(text)
         unseen = np.flatnonzero(ids == RARE)
-        if unseen.size and self._known.len():
-            ids[unseen] = self._find(self._respelt(text.gather(unseen)))
+        if unseen.size and self._respell:
+            ids[unseen] = self._find(self._respell(text.gather(unseen)))
             unseen = unseen[ids[unseen] == RARE]
         self._found += int(np.count_nonzero(ids >= FIRST_VALUE))
         self._unseen += unseen.size
@@ -46,11 +49,11 @@ class Lookup:
     def _find(self, text: pl.Series) -> np.ndarray:
         return self._ids.take(self._interner.find(text, self._ids.size - 1))
 
-    def _respelt(self, text: pl.Series) -> pl.Series:
-        """Undo what spreadsheets and data frames do to a column: true becomes TRUE, and 7 becomes 7.0."""
-        usual = self._known[0]
-        if usual.lower() in ("true", "false"):
-            return text.str.to_lowercase().replace({known.lower(): known for known in self._known.head(3)})
-        if usual.removesuffix(".0").removeprefix("-").isdecimal():
-            return text.str.strip_suffix(".0") + ".0" * usual.endswith(".0")
-        return text
+
+def _respeller(usual: list[str]) -> Callable[[pl.Series], pl.Series] | None:
+    """Undoes what spreadsheets and data frames do to a column of these values: true becomes TRUE, and 7 becomes 7.0."""
+    if usual and all(value.lower() in ("true", "false") for value in usual):
+        return lambda text: text.str.to_lowercase().replace({value.lower(): value for value in usual})
+    if usual and all(value.removesuffix(".0").removeprefix("-").isdecimal() for value in usual):
+        return lambda text: text.str.strip_suffix(".0") + ".0" * usual[0].endswith(".0")
+    return None
