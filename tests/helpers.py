@@ -26,3 +26,15 @@ def engine_for(dataset, model, **settings):
 
 def run_for(results, dataset, model, **settings):
     return LocalExecutor(RunStore(results)).run([job_for(dataset, model, **settings)])[0]
+
+
+class Kinks(torch.overrides.TorchFunctionMode):
+    """Finds the rows in which some ReLU's input is within rounding of zero. Their float32 gradient is a toss-up."""
+
+    clear = torch.tensor(True)
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.relu:
+            size = args[0].abs().flatten(1)
+            self.clear = self.clear & ((size == 0) | (size > 1e-6 * size.mean())).all(1)
+        return function(*args, **kwargs or {})

@@ -10,7 +10,7 @@ from numba import prange
 from ctrbench.kernels.compiling import helper, kernel
 from ctrbench.kernels.lanes import Width, full, load, store
 
-LINE = 16  # rows whose places share a cache line
+LINE = 16  # four-byte numbers in a cache line
 
 
 @helper

@@ -1,10 +1,13 @@
-"""The three ways in which functions here are compiled."""
+"""The ways in which functions here are compiled."""
 
 from collections.abc import Callable
 from typing import Any
 
 from numba import njit
 
+_ONLY_PRANGE = dict.fromkeys(
+    ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
+)
 _INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
@@ -13,7 +16,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Numba notices edits only in the kernel's own file: after editing a helper elsewhere, delete `__pycache__`.
     """
-    return njit(function, parallel=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+    return njit(function, parallel=dict(_ONLY_PRANGE), cache=True, error_model="numpy", no_cfunc_wrapper=True)
+
+
+def serial(function: Callable[..., Any]) -> Any:
+    """A kernel for one thread."""
+    return njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -1,14 +1,17 @@
 """Products of matrices that are too small for a BLAS call, blocked to keep the multiply units busy."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ctrbench.kernels.compiling import helper, inlined
 from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, totals, width
 
 TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
 TILE_LANES = width(TILE)
-DOT = 8  # `add_dots` works on multiples of this
-_DOT_LANES, _FOUR_LANES = width(DOT), width(4)
+STRIP = 8  # one register; `add_dots` works on multiples of this
+_WIDE_LANES = width(TILE + STRIP)  # the most that fits AVX2's registers
+_DEPTH = 96  # rows of a tile that stay in the first-level cache
+STRIP_LANES, _FOUR_LANES = width(STRIP), width(4)
 
 
 @helper
@@ -27,6 +30,25 @@ def multiply(lanes: Width, out: np.ndarray, a: np.ndarray, b: np.ndarray, add: b
         store(out, (second, 0), y)
 
 
+@register_jitable
+def padded(columns: int) -> int:
+    """The next width that is a sum of tiles, of which some may be a strip wider."""
+    strips = (max(columns, TILE) + STRIP - 1) // STRIP
+    tiles, rest = divmod(strips, TILE // STRIP)
+    return strips * STRIP if rest <= tiles else (tiles + 1) * TILE
+
+
+@helper
+def multiply_wide(out: np.ndarray, a: np.ndarray, b: np.ndarray, columns: int) -> None:
+    """`out = a @ b`, for the first `columns` columns, a number that `padded` gives."""
+    for k in range(0, max(a.shape[1], 1), _DEPTH):
+        part, wide = a[:, k : k + _DEPTH], columns % TILE // STRIP * (TILE + STRIP)
+        for column in range(0, wide, TILE + STRIP):
+            multiply(_WIDE_LANES, out[:, column:], part, b[k:, column:], k > 0)
+        for column in range(wide, columns, TILE):
+            multiply(TILE_LANES, out[:, column:], part, b[k:, column:], k > 0)
+
+
 @helper
 def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """`out += a @ b.T`, in blocks of 2 by 4. At an edge a block repeats the last row."""
@@ -34,11 +56,11 @@ def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
         i1 = min(i0 + 1, len(a) - 1)
         for j0 in range(0, len(b), 4):
             j1, j2, j3 = min(j0 + 1, len(b) - 1), min(j0 + 2, len(b) - 1), min(j0 + 3, len(b) - 1)
-            x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = full(_DOT_LANES, 0.0)
-            for k in range(0, a.shape[1], DOT):
-                x, y = load(_DOT_LANES, a, (i0, k)), load(_DOT_LANES, a, (i1, k))
-                b0, b1 = load(_DOT_LANES, b, (j0, k)), load(_DOT_LANES, b, (j1, k))
-                b2, b3 = load(_DOT_LANES, b, (j2, k)), load(_DOT_LANES, b, (j3, k))
+            x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = full(STRIP_LANES, 0.0)
+            for k in range(0, a.shape[1], STRIP):
+                x, y = load(STRIP_LANES, a, (i0, k)), load(STRIP_LANES, a, (i1, k))
+                b0, b1 = load(STRIP_LANES, b, (j0, k)), load(STRIP_LANES, b, (j1, k))
+                b2, b3 = load(STRIP_LANES, b, (j2, k)), load(STRIP_LANES, b, (j3, k))
                 x0, x1, x2, x3 = x0 + x * b0, x1 + x * b1, x2 + x * b2, x3 + x * b3
                 y0, y1, y2, y3 = y0 + y * b0, y1 + y * b1, y2 + y * b2, y3 + y * b3
             _add_totals(out, i0, j0, len(b), x0, x1, x2, x3)

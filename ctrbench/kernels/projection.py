@@ -1,7 +1,7 @@
 """`vectors.flatten(1) @ weight`, with each distinct table row multiplied once. `kernels.table` explains the arguments.
 
 A Criteo batch repeats its ids four to eight times, so this does a fraction of the arithmetic. `weight` is
-(fields, embed, outputs), with the outputs in whole tiles. `products[place - shifts[field]]` is scratch for one distinct
+(fields, embed, outputs), with the outputs `padded`. `products[place - shifts[field]]` is scratch for one distinct
 row times its field's weights, or for the gradient of that.
 """
 
@@ -10,9 +10,9 @@ from numba import prange
 
 from ctrbench.kernels.compiling import helper, kernel
 from ctrbench.kernels.lanes import full, load, store
-from ctrbench.kernels.matrices import TILE, TILE_LANES, add_dots, multiply
+from ctrbench.kernels.matrices import STRIP, STRIP_LANES, TILE, TILE_LANES, add_dots, multiply_wide
 
-BLOCK = 24  # distinct rows that stay in the first-level cache together
+BLOCK = 256  # distinct rows whose products stay in the cache together
 
 
 @kernel
@@ -31,10 +31,7 @@ def products_of_rows(
             field = order[turn]
             for first in range(firsts[field], ends[field], BLOCK):
                 block = rows[first : min(first + BLOCK, ends[field]), : weight.shape[1]]
-                for tile in range(0, weight.shape[2], TILE):
-                    multiply(
-                        TILE_LANES, products[first - shifts[field] :, tile:], block, weight[field, :, tile:], False
-                    )
+                multiply_wide(products[first - shifts[field] :], block, weight[field], weight.shape[2])
 
 
 @kernel
@@ -42,8 +39,8 @@ def sum_products(
     slot_shifts: np.ndarray, places: np.ndarray, weights: np.ndarray, products: np.ndarray, out: np.ndarray
 ) -> None:
     for row in prange(len(out)):
-        for tile in range(0, out.shape[1], TILE):
-            whole = full(TILE_LANES, 0.0)
+        for start in range(0, out.shape[1], TILE):
+            tile, whole = min(start, out.shape[1] - TILE), full(TILE_LANES, 0.0)  # the last two may overlap
             for slot in range(len(places)):
                 product = load(TILE_LANES, products, (places[slot, row] - slot_shifts[slot], tile))
                 whole = whole + weights[row, slot] * product
@@ -67,18 +64,13 @@ def backward(
 ) -> None:
     """Adds to `gradient` and fills `weight_gradient`. Each thread's `scratch` has room for the largest field."""
     for thread in prange(threads):
-        sums = scratch[thread]
         for turn in range(thread, len(order), threads):
             field = order[turn]
             first = starts[field] * len(upstream)
-            count = ends[field] - first
-            _sum_by_place(starts[field], starts[field + 1], places, weights, upstream, sums[:count])
-            for at in range(0, count, BLOCK):
-                stop = min(at + BLOCK, count)
-                block = rows[first + at : first + stop, : weight.shape[1]]
-                for tile in range(0, weight.shape[2], TILE):
-                    multiply(TILE_LANES, weight_gradient[field, :, tile:], block.T, sums[at:, tile:], at > 0)
-                add_dots(gradient[first + at :], sums[at:stop], weight[field])
+            sums = scratch[thread, : ends[field] - first]
+            _sum_by_place(starts[field], starts[field + 1], places, weights, upstream, sums)
+            multiply_wide(weight_gradient[field], rows[first : ends[field], : weight.shape[1]].T, sums, sums.shape[1])
+            add_dots(gradient[first:], sums, weight[field])
 
 
 @helper
@@ -86,11 +78,11 @@ def _sum_by_place(
     start: int, stop: int, places: np.ndarray, weights: np.ndarray, upstream: np.ndarray, sums: np.ndarray
 ) -> None:
     for place in range(len(sums)):
-        for tile in range(0, sums.shape[1], TILE):
-            store(sums, (place, tile), full(TILE_LANES, 0.0))
+        for column in range(0, sums.shape[1], STRIP):
+            store(sums, (place, column), full(STRIP_LANES, 0.0))
     for slot in range(start, stop):
         for row in range(len(upstream)):
             place, share = places[slot, row] - start * len(upstream), weights[row, slot]
-            for tile in range(0, sums.shape[1] if share != 0 else 0, TILE):
-                value = load(TILE_LANES, sums, (place, tile)) + share * load(TILE_LANES, upstream, (row, tile))
-                store(sums, (place, tile), value)
+            for column in range(0, sums.shape[1] if share != 0 else 0, STRIP):
+                value = load(STRIP_LANES, sums, (place, column)) + share * load(STRIP_LANES, upstream, (row, column))
+                store(sums, (place, column), value)

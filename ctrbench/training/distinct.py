@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ctrbench.kernels import bags, projection
 from ctrbench.kernels.lanes import width
-from ctrbench.kernels.matrices import TILE
-from ctrbench.models.layers.fused import arrays
+from ctrbench.kernels.matrices import padded
+from ctrbench.models.layers.fused import arrays, scratch
 
 _TABLE = torch.zeros(0, requires_grad=True)  # stands for the table in autograd's graph
 
@@ -59,8 +59,8 @@ class DistinctFields:
 
     def project(self, weight: Tensor) -> Tensor:
         outputs = weight.shape[1]
-        if outputs % TILE:
-            return self.project(nn.functional.pad(weight, (0, -outputs % TILE)))[:, :outputs]
+        if lacking := padded(outputs) - outputs:
+            return self.project(nn.functional.pad(weight, (0, lacking)))[:, :outputs]
         return _Projection.apply(_TABLE, weight, self.batch)
 
 
@@ -84,7 +84,7 @@ class _Projection(torch.autograd.Function):
         counts, outputs = batch.ends - batch.firsts, weight.shape[1]
         shifts = batch.ends - counts.cumsum()
         ctx.batch, ctx.most, ctx.weight = batch, counts.max(), arrays(weight)[0].reshape(len(counts), -1, outputs)
-        products, out = _scratch(counts.sum(), outputs), torch.empty(len(batch.weights), outputs)
+        products, out = scratch(counts.sum(), outputs), torch.empty(len(batch.weights), outputs)
         projection.products_of_rows(
             torch.get_num_threads(), batch.order, batch.firsts, batch.ends, shifts, batch.rows, ctx.weight, products
         )
@@ -97,11 +97,6 @@ class _Projection(torch.autograd.Function):
         batch, threads, of_weight = ctx.batch, torch.get_num_threads(), torch.empty(ctx.weight.shape)
         projection.backward(
             *(threads, batch.order, batch.starts, batch.ends, batch.places, batch.weights, batch.rows, batch.gradient),
-            *(ctx.weight, *arrays(*upstream), _scratch(threads, ctx.most, ctx.weight.shape[2]), of_weight.numpy()),
+            *(ctx.weight, *arrays(*upstream), scratch(threads, ctx.most, ctx.weight.shape[2]), of_weight.numpy()),
         )
         return None, of_weight.flatten(0, 1), None
-
-
-def _scratch(*shape: int) -> np.ndarray:
-    """Through torch, which aligns memory to cache lines."""
-    return torch.empty(shape).numpy()

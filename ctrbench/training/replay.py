@@ -6,6 +6,7 @@ import torch
 from ctrbench.kernels import adam, table
 from ctrbench.kernels.bags import LINE
 from ctrbench.kernels.lanes import width
+from ctrbench.models.layers.fused import scratch
 from ctrbench.training.batches import Rows
 from ctrbench.training.distinct import Distinct, DistinctFields
 from ctrbench.training.network import Network
@@ -71,7 +72,7 @@ class ReplayTable:
             places=np.empty((layout.slots, count + LINE), np.uint32),  # a power of two would clash in the cache
             weights=np.ones((count, layout.slots), np.float32),
             distinct=np.zeros(layout.slots * count, np.uint32),
-            rows=torch.empty(layout.slots * count, columns).numpy(),
+            rows=scratch(layout.slots * count, columns),
             peaks=np.empty((len(layout.fields), columns), np.float32),
-            gradient=torch.empty(layout.slots * count, columns).numpy(),
+            gradient=scratch(layout.slots * count, columns),
         )

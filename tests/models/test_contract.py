@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from generated import write_dataset
-from helpers import engine_for, job_for, run_for
+from helpers import Kinks, engine_for, job_for, run_for
 
 from ctrbench.models.registry import describe_models, model_class, model_names, register
 from ctrbench.specs.errors import InputError
@@ -31,11 +31,12 @@ def test_the_fast_path_has_the_plain_networks_logits_and_gradients(tiny, name, n
     engine, window = engine_for(tiny, name, numbers=numbers)
     engine.network.table.data.normal_(0, 0.3)
     plain, batch = copy.deepcopy(engine.network).double().eval(), window[:70]
-    expected = plain(torch.from_numpy(batch.ids), torch.from_numpy(batch.weights).double())
-    expected.sin().sum().backward()
+    with Kinks() as kinks:
+        expected = plain(torch.from_numpy(batch.ids), torch.from_numpy(batch.weights).double())
+    (expected.sin() * kinks.clear).sum().backward()
     (fields,) = engine.fields(batch)
     logits = engine.network.model.eval()(fields)
-    logits.sin().sum().backward()
+    (logits.sin() * kinks.clear).sum().backward()
 
     table_gradient, found = torch.zeros(plain.table.shape), fields.batch
     for first, end in zip(found.firsts, found.ends, strict=True):
@@ -58,7 +59,7 @@ def test_learns_and_its_stored_weights_give_its_stored_scores(tiny, tmp_path, na
 @every_model
 def test_bf16_steps_follow_fp32_ones(tiny, name):
     def logits(precision):
-        engine, window = engine_for(tiny, name, precision=precision)
+        engine, window = engine_for(tiny, name, precision=precision, set=("dropout=0",) * (name == "dacn"))
         return torch.cat(list(engine.steps(window, np.split(np.arange(64), 4), 1e-4)))
 
     torch.testing.assert_close(logits("bf16"), logits("fp32"), rtol=0, atol=0.02)

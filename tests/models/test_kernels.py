@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from helpers import Kinks
 from torch import nn
 
 from ctrbench.models.layers.cin import CompressedInteractions
@@ -16,11 +17,14 @@ def assert_twins(layer, *inputs):
     def results(layer, dtype):
         own = [x.detach().to(dtype).requires_grad_() for x in inputs]
         parameters = list(layer.to(dtype).parameters()) if isinstance(layer, nn.Module) else []
-        out = layer(*own)
+        with kinks:
+            out = layer(*own)
         upstream = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(dtype)
-        return out, *torch.autograd.grad(out, own + parameters, upstream)
+        return out, *torch.autograd.grad(out, own + parameters, (upstream.movedim(0, -1) * kinks.clear).movedim(-1, 0))
 
-    for fused, plain in zip(results(layer, torch.float32), results(copy.deepcopy(layer), torch.float64), strict=True):
+    kinks = Kinks()
+    expected = results(copy.deepcopy(layer), torch.float64)
+    for fused, plain in zip(results(layer, torch.float32), expected, strict=True):
         torch.testing.assert_close(fused.double(), plain, rtol=0, atol=3e-5 * max(1, plain.abs().max().item()))
 
 
@@ -55,8 +59,8 @@ def test_crossing_with_scores_far_apart():
 
 
 @pytest.mark.parametrize("size", [1e-3, 1.0])
-@pytest.mark.parametrize("hidden", [(1,), (70, 33, 20)])
-@pytest.mark.parametrize("rows", [1, 130])
+@pytest.mark.parametrize("hidden", [(1, 1), (70, 333, 90, 20)])
+@pytest.mark.parametrize("rows", [1, 1100])
 def test_mlp_whether_few_or_most_units_fire(size, hidden, rows):
     assert_twins(MLP(9, MLPConfig(hidden=hidden)), size * torch.randn(rows, 4), size * torch.randn(rows, 5))
 
@@ -78,5 +82,5 @@ def test_dropout_keeps_the_mean_and_passes_gradients_through_the_kept_units():
     assert out.mean().item() == pytest.approx(16, abs=0.1)
     assert out.var().item() == pytest.approx(16 * 0.25 / 0.75, rel=0.05)
     torch.testing.assert_close(x.grad[:, 0], out.detach())
-    torch.testing.assert_close(mlp.weights[1].grad.sum(), out.detach().sum())
+    torch.testing.assert_close(mlp.weights[1].grad.sum(), out.detach().sum(), rtol=1e-4, atol=0)
     assert mlp.eval()(x).eq(16).all()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ctrbench.kernels import crossing
 from ctrbench.kernels.lanes import width
-from ctrbench.kernels.matrices import DOT
+from ctrbench.kernels.matrices import STRIP
 from ctrbench.models.layers.fused import arrays, is_fusable, round_up
 
 MOST_FUSED_FIELDS = 128  # beyond this a vector of all fields is slow to compile
@@ -55,7 +55,7 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, source: Tensor, crossed: Tensor, ws: Tensor, wc: Tensor, norm: Tensor, heads: int) -> Tensor:
         (batch, fields, embed), size, threads = source.shape, len(ws) // 2, torch.get_num_threads()
-        lanes = round_up(fields, DOT)
+        lanes = round_up(fields, STRIP)
         work = source.new_zeros(threads, 2, crossing.INPUTS * size + embed + crossed.shape[2], lanes)
         attention, out = source.new_empty(threads, heads + 1, fields, lanes), source.new_empty(batch, fields, size)
         ctx.lanes, ctx.scratch = width(lanes), (work, attention)

@@ -15,5 +15,10 @@ def arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
+def scratch(*shape: int) -> np.ndarray:
+    """Through torch, which aligns memory to cache lines."""
+    return torch.empty(shape).numpy()
+
+
 def round_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit

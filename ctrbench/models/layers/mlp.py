@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ctrbench.models.base import Fields, ModelConfig, Sizes
-from ctrbench.models.layers.firing import firing_mlp
+from ctrbench.models.layers.firing import firing_layers, firing_weight
 from ctrbench.models.layers.fused import is_fusable
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -34,14 +34,22 @@ class MLP(nn.Module):
         self.norms = nn.ModuleList(nn.BatchNorm1d(size) for size in config.hidden if config.batch_norm)
         self.dropout = config.dropout
 
-    def forward(self, *parts: Tensor | Fields) -> Tensor:
-        """The input is the parts side by side. `Fields` stands for its vectors, joined end to end."""
-        weights, biases = list(self.weights.parameters()), list(self.biases.parameters())
-        dropout = self.dropout if self.training else 0.0
-        if is_fusable(weights[0]) and not self.norms:
-            return firing_mlp(parts, weights, biases, dropout)
-        z = torch.cat([part if isinstance(part, Tensor) else part.vectors.flatten(1) for part in parts], dim=1)
-        for layer, (weight, bias) in enumerate(zip(weights[:-1], biases, strict=False)):
-            z = torch.addmm(bias, z, weight)
+    def forward(self, x: Tensor | Fields, extra: Tensor | None = None) -> Tensor:
+        """The input is `x`, then `extra`. `Fields` stands for its vectors, joined end to end."""
+        first, *weights = self.weights.parameters()
+        biases, dropout = [*self.biases.parameters()], self.dropout if self.training else 0.0
+        if is_fusable(first) and not self.norms and not torch.is_autocast_enabled("cpu"):
+            picked, units = firing_weight([x] if extra is None else [x, extra], first, biases[0])
+            return firing_layers(_product(x, extra, picked), units, weights, biases, dropout)
+        z = _product(x, extra, first) + biases[0]
+        for layer, (weight, bias) in enumerate(zip(weights, biases[1:], strict=True)):
             z = nn.functional.dropout((self.norms[layer](z) if self.norms else z).relu(), dropout, dropout > 0)
-        return torch.addmm(biases[-1], z, weights[-1]).squeeze(1)
+            z = torch.addmm(bias, z, weight)
+        return z.squeeze(1)
+
+
+def _product(x: Tensor | Fields, extra: Tensor | None, weight: Tensor) -> Tensor:
+    if extra is None:
+        return x @ weight if isinstance(x, Tensor) else x.project(weight)
+    for_x, for_extra = weight.split([weight.shape[0] - extra.shape[1], extra.shape[1]])
+    return torch.addmm(_product(x, None, for_x), extra, for_extra)
