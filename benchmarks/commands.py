@@ -1,4 +1,4 @@
-"""Times whole commands on generated Criteo rows, as a user would run them. Linux and macOS.
+"""Times whole commands on generated Criteo rows, as a user would run them. Linux.
 
 python -m benchmarks.commands            start-up, train, compare and predict, on 2M training rows or fewer
 python -m benchmarks.commands --scale    one DNN epoch on 46M rows beside one in memory (needs 25 GB of disk)
@@ -23,7 +23,7 @@ class Bench:
     def run(self, command: str, title: str | None = None, repeats: int = 1) -> Cost:
         program = Path(sysconfig.get_path("scripts"), "ctrbench")
         cost = min(measure(program, *command.format(self.scratch).split()) for _ in range(repeats))
-        print(f"| {title or f'`{command}`'} | {cost.seconds:.2f} | {cost.gigabytes:.2f} |", flush=True)
+        print(f"| {title or f'`{command}`'} | {cost.seconds:.2f} | {cost.rss_gb:.2f} |", flush=True)
         return cost
 
     def prepare(self, rows: int) -> None:

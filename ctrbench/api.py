@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, cast
 from ctrbench.data.options import PrepareOptions
 from ctrbench.specs.errors import InputError, RunError, check_name
 from ctrbench.specs.progress import SILENT, Progress
-from ctrbench.specs.settings import Settings
+from ctrbench.specs.settings import EMBED_SIZES, Settings
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,7 +52,6 @@ __all__ = [
 SEEDS = 5
 COMPARED = ("fm", "nfm", "pnn", "dnn", "can")
 OVERFITTED = ("dnn", "can")
-EMBED_SIZES = (8, 16, 32, 48, 60, 96, 128)
 REMOVED = 5
 
 

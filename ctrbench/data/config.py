@@ -10,7 +10,7 @@ from ctrbench.data import times
 from ctrbench.data.delimited import check_columns
 from ctrbench.data.options import PrepareOptions
 from ctrbench.specs.errors import InputError, check_name
-from ctrbench.specs.stored import adapter
+from ctrbench.specs.stored import validated
 
 
 def settle(options: PrepareOptions) -> PrepareOptions:
@@ -61,7 +61,7 @@ def _read(path: Path) -> PrepareOptions:
     if "rows" in settings:
         settings["rows"] = str(settings["rows"])
     try:
-        options = adapter(PrepareOptions).validate_python(settings)
+        options = validated(PrepareOptions, settings)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}: {problem['loc'][0]}: {problem['msg']}.") from error

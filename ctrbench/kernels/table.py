@@ -54,7 +54,7 @@ def _number(ids: np.ndarray, start: int, stop: int, marks: np.ndarray, places: n
         for row in range(len(ids)):
             prefetch(marks, (ids[min(row + 4 * AHEAD, len(ids) - 1), slot], 0))
             table_row = np.uint32(ids[row, slot])
-            place = np.int64(marks[table_row, PLACE])
+            place = int(marks[table_row, PLACE])
             # without a branch, which would be mispredicted for every third id
             known = (first <= place) & (place < end) & (distinct[np.uint64(min(place, end))] == table_row)
             place = place if known else end

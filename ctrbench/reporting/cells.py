@@ -18,8 +18,10 @@ def cell_text(cell: Cell, column: Column) -> str:
     if cell is None or isinstance(cell, str):
         return one_line(cell or "")
     if isinstance(cell, Estimate):
-        margin = "" if cell.high is None else f" ± {cell.high - cell.value:.{column.digits}f}"
-        return cell_text(cell.value, column) + margin
+        if cell.high is None:
+            return cell_text(cell.value, column)
+        radius = cell.high - cell.value  # two seeds can give one that is wider than any metric's whole scale
+        return f"{cell_text(cell.value, column)} ± " + (f"{radius:.{column.digits}f}" if radius <= 1 else ">1")
     match column.kind:
         case "text":
             return str(cell)

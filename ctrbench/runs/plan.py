@@ -12,7 +12,7 @@ from ctrbench.specs.hardware import resolve_device, resolve_precision
 from ctrbench.specs.run import RunSpec
 from ctrbench.specs.schema import Dataset, Schema
 from ctrbench.specs.settings import PROTOCOLS, Settings, TrainConfig
-from ctrbench.specs.stored import adapter
+from ctrbench.specs.stored import validated
 
 __all__ = ["Job", "model_names", "plan"]
 
@@ -70,7 +70,7 @@ def _train_config(schema: Schema, settings: Settings, assigned: dict[str, Any]) 
     values["min_count"] = values["min_count"] or schema.min_count
     if values["embed_l2"] == values["l2"]:
         values["embed_l2"] = None
-    return adapter(TrainConfig).validate_python(values)
+    return validated(TrainConfig, values)
 
 
 def _check_range(name: str, value: float, zero: bool) -> None:

@@ -18,7 +18,7 @@ from ctrbench.specs.errors import InputError
 from ctrbench.specs.progress import Update
 from ctrbench.specs.run import RunSpec
 from ctrbench.specs.schema import Dataset
-from ctrbench.specs.stored import adapter
+from ctrbench.specs.stored import validated
 
 
 class Worker:
@@ -80,7 +80,7 @@ def _serve(store: RunStore) -> None:
     while True:
         request = json.loads(requests.get())
         try:
-            spec = adapter(RunSpec).validate_python(request["spec"])
+            spec = validated(RunSpec, request["spec"])
             job = Job(Dataset.open(Path(request["dataset"])), spec, request["device"])
             outcome = attempt(job, store, lambda done, detail="": reply("progress", done, detail))
         except (InputError, OSError) as error:

@@ -34,9 +34,11 @@ _CAN = TrainConfig(embed=32, batch=512, l2=1e-4, numbers="scale", lr_decay=0.9)
 _HOAN = TrainConfig(embed=10, batch=4096, l2=1e-3, numbers="bucket")
 _BARS = replace(_HOAN, embed=16, batch=10_000, l2=0, embed_l2=5e-6, min_count=10, lr_cut=0.1, init_std=1e-4, clip=10)
 PROTOCOLS = {"can": _CAN, "hoan": _HOAN, "bars": _BARS}
+EMBED_SIZES = (8, 16, 32, 48, 60, 96, 128)  # of the CAN paper's ablation
 
 
-def _option(help: str, default: Any = None) -> Any:
+def option(help: str, default: Any = None) -> Any:
+    """A dataclass field that the command line turns into a flag."""
     return field(default=default, metadata={"help": help})
 
 
@@ -44,17 +46,17 @@ def _option(help: str, default: Any = None) -> Any:
 class Settings:
     """The options of every command that trains, declared once. None leaves the choice to the protocol."""
 
-    protocol: str | None = _option("Starting settings: can (the default), hoan or bars.")
-    embed: int | None = _option("Embedding size.")
-    batch: int | None = _option("Rows per step.")
-    lr: float | None = _option("Adam's first learning rate.")
-    l2: float | None = _option("Adds this times the squared norm of embeddings and weight matrices to the loss.")
-    embed_l2: float | None = _option("Overrides --l2 for the embedding table.")
-    epochs: int | None = _option("The most epochs to train (default 20).")
-    patience: int | None = _option("Stop after this many epochs without gain on validation (default 2; 0 never stops).")
-    min_count: int | None = _option("Values seen fewer times in training share their field's row for rare values.")
-    numbers: str | None = _option("How numbers enter: bucket, or scale (one vector times the value).")
-    drop: tuple[str, ...] = _option("Fields to leave out, separated by commas.", ())
-    set: tuple[str, ...] = _option("A model option, as key=value or MODEL.key=value. Repeat for more.", ())
-    device: str = _option("auto (CUDA when there is one), cpu, cuda or cuda:N.", "auto")
-    precision: str = _option("auto (bf16 where the hardware has it), fp32 or bf16.", "auto")
+    protocol: str | None = option("Starting settings: can (the default), hoan or bars.")
+    embed: int | None = option("Embedding size.")
+    batch: int | None = option("Rows per step.")
+    lr: float | None = option("Adam's first learning rate.")
+    l2: float | None = option("Adds this times the squared norm of embeddings and weight matrices to the loss.")
+    embed_l2: float | None = option("Overrides --l2 for the embedding table.")
+    epochs: int | None = option("The most epochs to train (default 20).")
+    patience: int | None = option("Stop after this many epochs without gain on validation (default 2; 0 never stops).")
+    min_count: int | None = option("Values seen fewer times in training share their field's row for rare values.")
+    numbers: str | None = option("How numbers enter: bucket, or scale (one vector times the value).")
+    drop: tuple[str, ...] = option("Fields to leave out, separated by commas.", ())
+    set: tuple[str, ...] = option("A model option, as key=value or MODEL.key=value. Repeat for more.", ())
+    device: str = option("auto (CUDA when there is one), cpu, cuda or cuda:N.", "auto")
+    precision: str = option("auto (bf16 where the hardware has it), fp32 or bf16.", "auto")

@@ -7,17 +7,13 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ctrbench.specs.errors import InputError
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
 T = TypeVar("T")
+_adapters: dict[type, Any] = {}
 
 
 def digest(value: Any) -> str:
@@ -25,18 +21,19 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-@cache
-def adapter(kind: type[T]) -> "TypeAdapter[T]":
-    """The validator of a dataclass. Pydantic is imported late, so that `--help` does not pay for it."""
-    from pydantic import TypeAdapter
+def validated(kind: type[T], value: Any) -> T:
+    """A dataclass from plain values. Pydantic is imported late, so that `--help` does not pay for it."""
+    if kind not in _adapters:
+        from pydantic import TypeAdapter
 
-    return TypeAdapter(kind)
+        _adapters[kind] = TypeAdapter(kind)
+    return _adapters[kind].validate_python(value)
 
 
 def write_json(path: Path, value: Any, version: int) -> None:
     """Store a dataclass with its format version."""
     with replacing(path) as draft:
-        draft.write_text(json.dumps({"format": version, **asdict(value)}), encoding="utf-8")
+        draft.write_text(json.dumps({"format": version, **vars(value)}, default=vars), encoding="utf-8")
 
 
 def read_json(path: Path, kind: type[T], version: int) -> T:
@@ -45,7 +42,7 @@ def read_json(path: Path, kind: type[T], version: int) -> T:
         document = json.loads(path.read_bytes())
         found = document.pop("format")
         if found == version:
-            return adapter(kind).validate_python(document)
+            return validated(kind, document)
     except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from error
     raise InputError(f"{path} has format {found}, and this release reads format {version}. Upgrade ctrbench.")

@@ -15,8 +15,6 @@ from ctrbench.studies.judge import Judge, samples
 from ctrbench.studies.result import Column, Lines, Row, Series, StudyResult, Table
 from ctrbench.studies.standings import AUC, DELTA_AUC, LOGLOSS, MODEL, P, Standings, estimate, mean_cell
 
-PAPER_SIZES = (8, 16, 32, 48, 60, 96, 128)
-
 Sweeps = dict[str, dict[int, str]]  # each model's arm labels, by size
 
 

@@ -9,6 +9,7 @@ from ctrbench.evaluation.significance import Effect, Reading, Sample, difference
 from ctrbench.studies.result import Cell, Column, Estimate, Forest, Plot, Point, Row
 
 FAILED = "failed"
+WIDEST_GAP = 0.5  # in AUC, between a perfect model and a coin
 MODEL = Column("model", "model", "text")
 AUC = Column("auc", "AUC")
 LOGLOSS = Column("logloss", "logloss")
@@ -112,7 +113,9 @@ class Standings:
         bold = "differ from it" if self.baseline else "cannot be told from it"
         return (
             f"Δ and p are against {self.reference}{corrected}. Rows in bold {bold}.",
-            f"The smallest gap that this study would detect 4 times in 5 is about {self.detectable:.4f}.",
+            f"The smallest gap that this study would detect 4 times in 5 is about {self.detectable:.4f}."
+            if self.detectable < WIDEST_GAP
+            else "This study could detect no gap at all. It needs more seeds or more test rows.",
         )
 
     def plots(self, name: str, title: str) -> tuple[Plot, ...]:

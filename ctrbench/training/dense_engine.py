@@ -4,6 +4,7 @@ Everything but `_Graph` also runs on a CPU, which is how it is tested. It is unt
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class DenseEngine(Engine):
         self._device, cuda = device, device.type == "cuda"
         self._lr = torch.tensor(spec.train.lr, device=device)  # a tensor, so that a captured step sees it change
         own = list(network.model.parameters())
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [network.table], "weight_decay": 2 * spec.train.table_l2},
             {"params": [p for p in own if is_decayed(p)], "weight_decay": 2 * spec.train.l2},
             {"params": [p for p in own if not is_decayed(p)]},

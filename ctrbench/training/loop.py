@@ -13,6 +13,7 @@ from ctrbench.specs.progress import Update
 from ctrbench.specs.run import Epoch, Scores
 from ctrbench.training.batches import SplitReader, shuffled_batches
 from ctrbench.training.engine import Engine
+from ctrbench.training.runtime import stopwatch
 
 CURVE_ROWS = 200_000  # an epoch's training figures come from evenly spaced batches with about this many rows
 DIVERGED_LOGLOSS = 10.0  # a coin scores 0.69
@@ -64,21 +65,21 @@ def train_epoch(
 ) -> tuple[float, Scores]:
     """One pass. Returns its seconds, and the scores of batches before their update. `update` gets the share done."""
     engine.network.train()
-    start = reported = time.perf_counter()
-    every, step, done = math.ceil(len(train) / CURVE_ROWS), 0, 0
+    every, step, done, reported = math.ceil(len(train) / CURVE_ROWS), 0, 0, time.perf_counter()
     logits, targets = [], []
-    for window in train.windows(rng):
-        batches = shuffled_batches(len(window), engine.spec.train.batch, rng)
-        for numbers, batch_logits in zip(batches, engine.steps(window, batches, lr), strict=True):
-            if step % every == 0:
-                logits.append(batch_logits.clone())
-                targets.append(window.targets[numbers])
-            step, done = step + 1, done + len(numbers)
-            if time.perf_counter() - reported > REPORT_SECONDS:
-                reported = time.perf_counter()
-                update(done / len(train))
-    engine.end_epoch()
-    seconds = time.perf_counter() - start
+    with stopwatch(on_compile=lambda: update(done / len(train), "compiling kernels, once")) as elapsed:
+        for window in train.windows(rng):
+            batches = shuffled_batches(len(window), engine.spec.train.batch, rng)
+            for numbers, batch_logits in zip(batches, engine.steps(window, batches, lr), strict=True):
+                if step % every == 0:
+                    logits.append(batch_logits.clone())
+                    targets.append(window.targets[numbers])
+                step, done = step + 1, done + len(numbers)
+                if time.perf_counter() - reported > REPORT_SECONDS:
+                    reported = time.perf_counter()
+                    update(done / len(train))
+        engine.end_epoch()
+        seconds = elapsed()
     labels, weights = np.concatenate(targets).T
     return seconds, _scores(labels, torch.cat(logits).cpu().numpy(), weights)
 
@@ -103,4 +104,4 @@ def _has_started(seen: Scores, train: SplitReader) -> bool:
 
 
 def _within(update: Update, epochs_done: int, text: str) -> Update:
-    return lambda done, detail="": update(epochs_done + done, text)
+    return lambda done, detail="": update(epochs_done + done, detail or text)

@@ -2,13 +2,15 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 
 import numba
 import torch
 from llvmlite.binding import get_host_cpu_name
+from numba.core import event
 
 from ctrbench.kernels.threads import flush_denormals
 from ctrbench.specs.hardware import usable_cores
@@ -34,6 +36,31 @@ def tuned_process() -> Iterator[None]:
     finally:
         flush_denormals(threads, False)
         torch.set_num_threads(before)
+
+
+class _Announcer(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._announce = announce
+
+    def on_start(self, _: object) -> None:
+        self._announce()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def stopwatch(on_compile: Callable[[], None]) -> Iterator[Callable[[], float]]:
+    """Yields a function for the seconds so far, less those in which numba compiled or loaded kernels.
+
+    Those would make whichever model trains first look slow.
+    """
+    start, timer = time.perf_counter(), event.TimingListener()
+    with (
+        event.install_listener("numba:compiler_lock", timer),
+        event.install_listener("numba:compile", _Announcer(on_compile)),
+    ):
+        yield lambda: time.perf_counter() - start - (timer.duration if timer.done else 0)
 
 
 def environment(device: torch.device) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Pinned loss curves. Stored runs are reused by their spec, so a change to the numbers must change the spec.
 
-If this fails and the change is meant, raise `specs.run.NUMERICS` and run the test twice: the first time pins the curves.
+If this fails and the change is meant, raise `specs.run.NUMERICS` and run the test twice: the first time pins them.
 """
 
 import json

@@ -26,7 +26,7 @@ class HigherOrderConfig(ModelConfig):
 
 
 class HigherOrder(nn.Module):
-    """(batch, fields, embed) -> (batch, outputs): one value per layer in the paper (Eq. 7), one in all in the release."""
+    """(batch, fields, embed) -> (batch, outputs): a value per layer in the paper (Eq. 7), just one in the release."""
 
     def __init__(self, shape: InputShape, config: HigherOrderConfig) -> None:
         super().__init__()

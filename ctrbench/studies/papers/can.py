@@ -7,11 +7,11 @@ from itertools import combinations
 
 from ctrbench.runs.executor import Executor
 from ctrbench.specs.schema import Dataset
-from ctrbench.specs.settings import Settings
+from ctrbench.specs.settings import EMBED_SIZES, Settings
 from ctrbench.studies.arms import plan_models, train
 from ctrbench.studies.claims import Check, Claim, beats
 from ctrbench.studies.compare import compare_arms
-from ctrbench.studies.embed_size import PAPER_SIZES, plan_sizes, size_findings, size_label
+from ctrbench.studies.embed_size import plan_sizes, size_findings, size_label
 from ctrbench.studies.findings import Findings
 from ctrbench.studies.overfitting import overfitting_findings, plan_overfitting
 from ctrbench.studies.papers import Paper, without_options_of
@@ -25,7 +25,7 @@ def _run(datasets: Mapping[str, Dataset], settings: Settings, seeds: int, execut
         bare = replace(without_options_of(MODELS[:3], settings), l2=None, embed_l2=None, patience=None)
         experiments.append(("overfitting", movielens, plan_overfitting(movielens, MODELS[3:], bare, seeds)))
     swept = datasets.get("criteo") or datasets["movielens"]
-    sizes = plan_sizes(swept, ["can"], PAPER_SIZES, without_options_of(MODELS[:4], settings), seeds)
+    sizes = plan_sizes(swept, ["can"], EMBED_SIZES, without_options_of(MODELS[:4], settings), seeds)
     experiments.append(("embed-size", swept, sizes))
 
     trained = train(executor, *(plans for _, _, plans in experiments))
@@ -58,7 +58,7 @@ PAPER = Paper(
         Claim(
             "CAN's logloss is best at embedding size 32",
             "embed-size",
-            beats(_at(32), _at(*(size for size in PAPER_SIZES if size != 32)), "logloss"),
+            beats(_at(32), _at(*(size for size in EMBED_SIZES if size != 32)), "logloss"),
         ),
         Claim(
             "CAN's AUC is flat over sizes 32, 48 and 60",
