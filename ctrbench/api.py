@@ -297,6 +297,7 @@ def _dataset(data: Data, workspace: Workspace, prefer: str | None = None) -> Dat
         dataset = find_dataset(workspace.data, data, SILENT, prefer)  # so that the first line names the data set
     else:
         dataset = data if isinstance(data, Dataset) else data.dataset
+        dataset.check_unchanged()
     workspace.progress.message(f"Data set: {_about(dataset)}")
     return dataset
 

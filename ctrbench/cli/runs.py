@@ -47,6 +47,8 @@ def train(
         f"Test:       {_scores(record.test)}",
         f"Run: {trained.name}" + (" (stored earlier, not trained again)" if trained.reused else ""),
     ]
+    if record.logit_shift:
+        lines.insert(1, f"Logits are shifted by {record.logit_shift:+.2f} to match the training rows' click rate.")
     about = {"run": trained.name, "folder": str(trained.run.folder), "model": model, "reused": trained.reused}
     table = Table("epochs", f"{model} on {record.dataset}, seed {seed}", _EPOCH_COLUMNS, rows)
     show(common, about | asdict(record), [table], lines)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from filelock import FileLock
 
-from ctrbench.specs.errors import InputError, RunError, check_name
+from ctrbench.specs.errors import InputError, check_name
 from ctrbench.specs.run import LOGITS_FILE, RECORD_FILE, RUN_FORMAT, WEIGHTS_FILE, RunRecord, RunSpec, read_record
 from ctrbench.specs.schema import SPLITS, Dataset
 from ctrbench.specs.stored import replacing, write_json
@@ -80,8 +80,7 @@ class RunStore:
             for path in set(dataset.folder.glob("[!.]*")) - {dataset.path(split) for split in SPLITS}:
                 if path.is_file():
                     _link_or_copy(path, draft / path.name)
-            if Dataset.open(draft).schema.fingerprint != spec.data:
-                raise RunError(f"{dataset.schema.name} was prepared again while this run was training.")
+            dataset.check_unchanged()
             save_file(trained.weights, draft / WEIGHTS_FILE)
             np.save(draft / LOGITS_FILE, trained.test_logits)
             write_json(draft / RECORD_FILE, trained.record, RUN_FORMAT)

@@ -16,8 +16,6 @@ from ctrbench.runs.folder import Failure, Run, RunStore
 from ctrbench.runs.plan import Job
 from ctrbench.specs.errors import InputError
 from ctrbench.specs.progress import Update
-from ctrbench.specs.run import RunSpec
-from ctrbench.specs.schema import Dataset
 from ctrbench.specs.stored import validated
 
 
@@ -33,8 +31,7 @@ class Worker:
             self.stop()
             self._process = self._start()
         assert self._process.stdin and self._process.stdout
-        request = {"dataset": str(job.dataset.folder), "spec": asdict(job.spec), "device": job.device}
-        print(json.dumps(request), file=self._process.stdin, flush=True)
+        print(json.dumps(asdict(job), default=str), file=self._process.stdin, flush=True)
         for line in self._process.stdout:
             match json.loads(line):
                 case ["progress", done, detail]:
@@ -78,10 +75,8 @@ def _serve(store: RunStore) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        request = json.loads(requests.get())
+        job = validated(Job, json.loads(requests.get()))
         try:
-            spec = validated(RunSpec, request["spec"])
-            job = Job(Dataset.open(Path(request["dataset"])), spec, request["device"])
             outcome = attempt(job, store, lambda done, detail="": reply("progress", done, detail))
         except (InputError, OSError) as error:
             reply("refused", str(error))

@@ -39,7 +39,7 @@ class _Served(nn.Module):
 
     def forward(self, ids: Tensor, weights: Tensor) -> Tensor:
         rows = (nn.functional.embedding(ids, self.network.table) * weights.unsqueeze(3)).sum(2)
-        return self.network.model(PlainFields(rows, self._layout, self.network.embed)).sigmoid()
+        return self.network.logits(PlainFields(rows, self._layout, self.network.embed)).sigmoid()
 
 
 def export(run: Run, out: Path, progress: Progress) -> list[Path]:

@@ -67,6 +67,7 @@ class RunRecord:
     scoring_rows_per_second: float
     environment: dict[str, str]  # hardware, thread count and library versions
     finished: str  # ISO 8601, UTC
+    logit_shift: float = 0.0  # added to the model's logits after training; `valid` and `test` include it
 
     @property
     def train_seconds(self) -> float:

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ctrbench.specs.errors import InputError
 from ctrbench.specs.stored import read_json
 
 DATA_FORMAT = 1
@@ -90,6 +91,14 @@ class Dataset:
     @classmethod
     def open(cls, folder: Path) -> "Dataset":
         return cls(folder, read_json(folder / SCHEMA_FILE, Schema, DATA_FORMAT))
+
+    def check_unchanged(self) -> None:
+        """Call this after reading rows: preparing the same name again puts other rows in this folder."""
+        if Dataset.open(self.folder).schema.fingerprint != self.schema.fingerprint:
+            raise InputError(
+                f"{self.folder} has been prepared again from other rows since it was opened. "
+                "Run this again for the new rows, and give each data set its own name to keep both."
+            )
 
     def path(self, split: Split) -> Path:
         return self.folder / f"{split}.parquet"

@@ -42,6 +42,8 @@ def complete(result: StudyResult, arms: Sequence[tuple[str, Arm]], baseline: str
     notes = [*(note for schema in schemas.values() for note in _data_notes(schema)), *_run_notes(specs), *result.notes]
     if failures:
         notes.append("Means cover the runs that finished, and differences the seeds that both sides finished.")
+    if shifted := {label: None for label, arm in arms for run in arm.runs.values() if run.record.logit_shift}:
+        notes.append(f"In some runs of {', '.join(shifted)}, logits were shifted to match the training click rate.")
     environment = _merge(run.record.environment for _, arm in arms for run in arm.runs.values())
     document = {"rows": result.tables[0].records(), **result.document}
     return replace(result, name=name, notes=tuple(notes), failures=failures, environment=environment, document=document)

@@ -61,7 +61,9 @@ class Judge:
         from pyarrow.parquet import ParquetFile
 
         with ParquetFile(self._dataset.path(self._split)) as file:
-            return file.read([column]).column(0).to_numpy()
+            values = file.read([column]).column(0).to_numpy()
+        self._dataset.check_unchanged()
+        return values
 
 
 def samples(summaries: Mapping[str, Summaries], metric: Literal["auc", "logloss"]) -> dict[str, Sample]:

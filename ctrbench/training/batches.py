@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,16 @@ class SplitReader:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def click_rate(self) -> float:
+        return float(np.average(self.labels, weights=self.weights))
+
+    def sample(self, count: int) -> Rows:
+        """A copy of at most `count` random rows, the same on every call."""
+        rng = np.random.default_rng(0)
+        window = next(self.windows(rng))
+        return window[rng.permutation(len(window))[:count]]
 
     def windows(self, rng: np.random.Generator | None = None) -> Iterator[Rows]:
         """Every row once: in order, or with each window drawn from row groups all over the file.

@@ -36,8 +36,8 @@ class Engine(ABC):
     @torch.no_grad()
     def logits(self, rows: Rows) -> np.ndarray:
         """Scores, always in fp32."""
-        model = self.network.model.eval()
-        return torch.cat([model(fields) for fields in self.fields(rows)]).cpu().numpy()
+        network = self.network.eval()
+        return torch.cat([network.logits(fields) for fields in self.fields(rows)]).cpu().numpy()
 
     def autocast(self) -> AbstractContextManager[Any]:
         if self.spec.precision == "fp32":

@@ -52,6 +52,6 @@ def attention_map(folder: Path, dataset: Dataset) -> tuple[list[str], np.ndarray
 
 def _validation_sample(scorer: Scorer, dataset: Dataset) -> Rows:
     """All validation rows or, if there are more than `SAMPLE_ROWS`, a seeded sample."""
-    rng = np.random.default_rng(0)
-    window = next(SplitReader(dataset.path("valid"), scorer.layout).windows(rng))
-    return window[rng.permutation(len(window))[:SAMPLE_ROWS]]
+    rows = SplitReader(dataset.path("valid"), scorer.layout).sample(SAMPLE_ROWS)
+    dataset.check_unchanged()
+    return rows

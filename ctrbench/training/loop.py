@@ -99,7 +99,7 @@ def _scores(labels: np.ndarray, logits: np.ndarray, weights: np.ndarray | None) 
 
 def _has_started(seen: Scores, train: SplitReader) -> bool:
     """Whether the model fits its training rows better than their click rate does. Until then it cannot stall."""
-    rate = float(np.average(train.labels, weights=train.weights))
+    rate = train.click_rate
     return seen.logloss < -rate * math.log(rate) - (1 - rate) * math.log(1 - rate)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ctrbench.models.base import InputShape, Model
+from ctrbench.models.base import Fields, InputShape, Model
 from ctrbench.models.registry import model_class
 from ctrbench.specs.run import RunSpec
 from ctrbench.specs.schema import FIRST_VALUE
@@ -22,6 +22,7 @@ class Network(nn.Module):
         super().__init__()
         kind = model_class(spec.model)
         self.layout = layout
+        self.shift = 0.0  # set after training: see `intercept`
         self.config = kind.Config(**spec.options)
         self.model: Model = kind(InputShape(len(layout.fields), spec.train.embed), self.config)
         self.embed = spec.train.embed if kind.uses_vectors else 0
@@ -35,7 +36,10 @@ class Network(nn.Module):
             self.table[placed.offset : placed.offset + FIRST_VALUE] = 0
 
     def forward(self, ids: Tensor, weights: Tensor | None = None) -> Tensor:
-        return self.model(self.fields(ids, weights))
+        return self.logits(self.fields(ids, weights))
+
+    def logits(self, fields: Fields) -> Tensor:
+        return self.model(fields) + self.shift if self.shift else self.model(fields)
 
     def fields(self, ids: Tensor, weights: Tensor | None = None) -> "PlainFields":
         rows = nn.functional.embedding(ids, self.table)

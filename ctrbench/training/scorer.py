@@ -26,8 +26,10 @@ class Scorer:
 
     @classmethod
     def load(cls, folder: Path) -> "Scorer":
-        spec, schema = read_record(folder).spec, Dataset.open(folder).schema
+        record, schema = read_record(folder), Dataset.open(folder).schema
+        spec = record.spec
         network = Network(spec, Layout(schema, spec.train))
+        network.shift = record.logit_shift
         try:
             network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         except (OSError, SafetensorError, RuntimeError) as error:

@@ -14,6 +14,7 @@ from ctrbench.training.batches import WINDOW_BYTES, SplitReader
 from ctrbench.training.cpu_engine import CPUEngine
 from ctrbench.training.dense_engine import DenseEngine
 from ctrbench.training.engine import Engine
+from ctrbench.training.intercept import needed_shift
 from ctrbench.training.layout import Layout
 from ctrbench.training.loop import evaluate, fit
 from ctrbench.training.network import Network
@@ -36,23 +37,26 @@ def train(dataset: Dataset, spec: RunSpec, device: str, update: Update) -> Train
         training = SplitReader(dataset.path("train"), layout, _window_bytes(place))
         valid, test = (SplitReader(dataset.path(split), layout, WINDOW_BYTES // 4) for split in ("valid", "test"))
         result = fit(engine, training, valid, update)
+        engine.network.shift = needed_shift(engine, training)
+        best = result.epochs[result.best_epoch - 1]
+        on_valid = evaluate(engine, valid)[1] if engine.network.shift else Scores(best.valid_auc, best.valid_logloss)
         start = time.perf_counter()
         logits, scores = evaluate(engine, test)
         scoring_seconds = time.perf_counter() - start
-        best = result.epochs[result.best_epoch - 1]
         record = RunRecord(
             spec=spec,
             dataset=dataset.schema.name,
             config=engine.network.config.model_dump(mode="json"),
             epochs=result.epochs,
             best_epoch=result.best_epoch,
-            valid=Scores(best.valid_auc, best.valid_logloss),
+            valid=on_valid,
             test=scores,
             parameters=sum(parameter.numel() for parameter in engine.network.parameters()),
             rows_per_second=len(training) * len(result.epochs) / sum(epoch.train_seconds for epoch in result.epochs),
             scoring_rows_per_second=len(test) / scoring_seconds,
             environment=environment(place),
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            logit_shift=engine.network.shift,
         )
     weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in engine.network.state_dict().items()}
     return Trained(record, weights, logits)

@@ -7,12 +7,15 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from generated import write_dataset
-from helpers import job_for, run_for
+from helpers import QUICK, job_for, run_for
 
 from ctrbench.runs.executor import LocalExecutor
 from ctrbench.runs.folder import Failure, Run, RunStore
 from ctrbench.runs.worker import Worker
 from ctrbench.specs.errors import InputError
+from ctrbench.specs.settings import Settings
+from ctrbench.studies.compare import compare
+from ctrbench.training.inspection import permutation_importance
 from ctrbench.training.scorer import Scorer
 
 
@@ -61,10 +64,23 @@ def test_a_run_predicts_after_its_data_is_deleted(tmp_path):
     np.testing.assert_allclose(Scorer.load(run.folder).logits(rows), run.logits(), atol=1e-6)
 
 
-def test_data_prepared_again_is_never_stored_under_the_old_spec(tiny, tmp_path):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_data_prepared_again_is_never_stored_under_the_old_spec(tiny, tmp_path, workers):
     job = job_for(tiny, "lr")
     stale = replace(job, dataset=replace(tiny, folder=write_dataset(tmp_path / "new", bias=0).folder))
-    assert "prepared again" in LocalExecutor(RunStore(tmp_path)).run([stale])[0].cause
+    with pytest.raises(InputError, match="prepared again"):
+        LocalExecutor(RunStore(tmp_path), workers).run([stale, replace(stale, spec=replace(job.spec, seed=1))])
+    assert not RunStore(tmp_path).all()
+
+
+def test_stored_runs_are_never_judged_on_rows_prepared_later(tmp_path):
+    dataset = write_dataset(tmp_path / "data")
+    run = run_for(tmp_path, dataset, "lr")
+    write_dataset(tmp_path / "data", bias=0)
+    with pytest.raises(InputError, match="prepared again"):
+        compare(dataset, ["lr"], Settings(**QUICK), 1, LocalExecutor(RunStore(tmp_path)))
+    with pytest.raises(InputError, match="prepared again"):
+        permutation_importance(run.folder, dataset)
 
 
 @pytest.mark.parametrize("name", ["run.json", "weights.safetensors", "test-logits.npy"])

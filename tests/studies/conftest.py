@@ -13,7 +13,8 @@ from scipy.special import expit
 from ctrbench.runs.folder import Failure, Run
 from ctrbench.specs.progress import SILENT
 from ctrbench.specs.run import LOGITS_FILE, Epoch, RunRecord, Scores
-from ctrbench.specs.schema import SPLITS, Dataset, Field, Planted, Schema
+from ctrbench.specs.schema import DATA_FORMAT, SCHEMA_FILE, SPLITS, Dataset, Field, Planted, Schema
+from ctrbench.specs.stored import write_json
 
 ROWS = 3000
 FIELDS = [f"f{index}" for index in range(12)]
@@ -42,7 +43,9 @@ def made_up(tmp_path, columns):
             pq.write_table(pa.table({key: columns[key] for key in ("label", *extras)}), folder / f"{split}.parquet")
         fields, sizes = tuple(Field(name, "category", ((5, 3),)) for name in FIELDS), dict.fromkeys(SPLITS, ROWS)
         planted = Planted(tuple(FIELDS[:4]), tuple(FIELDS[4:])) if "truth" in extras else None
-        return Dataset(folder, Schema(name, name, name, fields, sizes, sizes, 1, extras, planted=planted))
+        schema = Schema(name, name, name, fields, sizes, sizes, 1, extras, planted=planted)
+        write_json(folder / SCHEMA_FILE, schema, DATA_FORMAT)
+        return Dataset(folder, schema)
 
     return make
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 from generated import write_dataset
 from helpers import run_for
+from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 from ctrbench.runs.folder import Failure
@@ -22,7 +23,7 @@ def test_stops_early_and_keeps_the_best_epochs_weights(tmp_path, weighted):
     assert run.record.best_epoch == np.argmax(curve) + 1 == len(curve) - 2
     for split, recorded in ("valid", run.record.valid), ("test", run.record.test):
         table = pq.read_table(dataset.path(split))
-        scores = 1 / (1 + np.exp(-Scorer.load(run.folder).logits(table).astype(float)))
+        scores = expit(Scorer.load(run.folder).logits(table).astype(float))
         weights = table["weight"].to_numpy() if weighted else None
         assert recorded.auc == pytest.approx(roc_auc_score(table["label"], scores, sample_weight=weights), abs=1e-5)
         assert recorded.logloss == pytest.approx(log_loss(table["label"], scores, sample_weight=weights), abs=1e-6)
@@ -96,3 +97,14 @@ def test_inspection_finds_the_noise_field(tiny, tmp_path):
     names, attention = attention_map(run.folder, tiny)
     assert len(names) == 4
     np.testing.assert_allclose(attention.sum(1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["lr", "dnn"])
+def test_a_small_log_of_rare_clicks_gets_scores_at_its_click_rate(tmp_path, model):
+    dataset = write_dataset(tmp_path / "rare", rows=(3000, 1000, 1000), bias=-6)
+    run = run_for(tmp_path, dataset, model, batch=512, lr=1e-3)
+    scorer, rate = Scorer.load(run.folder), dataset.schema.positives["train"] / 3000
+    assert run.record.logit_shift < -1
+    assert expit(scorer.logits(pq.read_table(dataset.path("train")))).mean() == pytest.approx(rate, rel=1e-3)
+    np.testing.assert_allclose(scorer.logits(pq.read_table(dataset.path("test"))), run.logits(), atol=1e-5)
+    assert run.record.valid.logloss < 0.2
