@@ -25,6 +25,7 @@ class Chunk:
     unit: str = "line"  # what those numbers count
     split: Split | None = None  # set where the source comes already split
     skipped: int = 0  # rows left out because all their cells are empty, or repeat the header
+    categorical: frozenset[str] = frozenset()  # text columns that the source stores as categories
 
     @classmethod
     def at(cls, frame: pl.DataFrame, file: str, first: int, unit: str = "line") -> Self:
@@ -45,7 +46,7 @@ class Chunk:
         """Raise for the first row that `bad` marks, if there is one."""
         if bad.any():
             row = bad.arg_true()[0]
-            value = self.frame[column][row]
+            value = self.frame[column].slice(row, 1).to_list()[0]
             shown = "empty" if value is None else repr(str(value)[:60])
             raise InputError(f"{self.file}, {self.unit} {self.places[row]}: {column!r} is {shown}. {cause}")
 
@@ -80,4 +81,4 @@ def peek(chunks: Iterator[Chunk], title: str) -> tuple[Chunk, Iterator[Chunk]]:
     frame = pl.concat(chunk.frame for chunk in alike).head(HEAD_ROWS)
     places = np.concatenate([chunk.places for chunk in alike])[:HEAD_ROWS]
     file = taken[0].file if alike[-1].file == taken[0].file else f"a part of {title}"
-    return Chunk(frame, file, places, taken[0].unit), chain(taken, chunks)
+    return Chunk(frame, file, places, taken[0].unit, categorical=taken[0].categorical), chain(taken, chunks)

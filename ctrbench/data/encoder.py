@@ -75,10 +75,14 @@ class Encoder:
 def _with_own_time_format(rule: FieldRule, head: Chunk) -> FieldRule:
     if not rule.part:
         return rule
+    text = values.written(head, rule.column)
     try:
-        found = times.detect(times.as_text(head.frame[rule.column]), True, rule.time_format)
+        found = times.detect(text, True, rule.time_format)
     except InputError as error:
         raise InputError(
-            f"{head.file}: {rule.column!r} may have the day or the month first. Write the year first."
+            f"{head.file}: {rule.column!r} may have the day, the month or the year first. Write dates as 2024-03-01."
         ) from error
+    if found != rule.time_format and found in times.UNITS and rule.time_format in times.UNITS:
+        cause = f"That looks like {found}, and the run was trained on {rule.time_format}. Write times in that unit."
+        head.refuse(rule.column, text.is_not_null(), cause)
     return replace(rule, time_format=found or rule.time_format)

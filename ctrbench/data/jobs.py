@@ -98,6 +98,7 @@ def table_job(what: Files | pl.DataFrame, options: PrepareOptions, progress: Pro
         share_read=what.share_read if isinstance(what, Files) else job.share_read,
         screened=frozenset(rule.name for rule in encoding.fields if rule.column not in inferred.declared),
         remarks=inferred.notes,
+        notes=tuple(f"{name} is not taken for the rows' time; --time splits by it." for name in inferred.other_times),
     )
 
 

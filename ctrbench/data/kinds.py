@@ -8,13 +8,16 @@ import polars as pl
 from ctrbench.data import numerals
 from ctrbench.data.values import split_list
 
+IGNORED = "ignored"
 ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "hash", "code", "zip", "zipcode", "postcode", "sku", "ip"}
-ID_WORDS |= {"version", "phone", "type", "category", "idx", "index"}
-_THINGS = {"user", "item", "ad", "movie", "product", "campaign", "site", "app", "device", "creative", "session"}
-_THINGS |= {"city", "country", "region", "advertiser", "publisher", "customer", "account", "shop", "brand"}
+ID_WORDS |= {"version", "ver", "phone"}
+_CLASS_WORDS = {"type", "category", "idx", "index"}
+THINGS = {"user", "item", "ad", "movie", "product", "campaign", "site", "app", "device", "creative", "session"}
+THINGS |= {"city", "country", "region", "advertiser", "publisher", "customer", "account", "shop", "brand"}
 _QUANTITIES = {"count", "cnt", "num", "n", "total", "sum", "avg", "mean", "price", "amount", "cost", "bid", "age"}
 _QUANTITIES |= {"income", "salary", "revenue", "spend", "duration", "seconds", "minutes", "days", "length", "size"}
 _QUANTITIES |= {"clicks", "views", "visits", "impressions", "quantity", "qty", "distance", "score", "rate", "balance"}
+_RATES = {"ctr", "cvr", "cpc", "cpm", "ratio"}
 _LIST_SEPARATORS = "|;,^ "
 FEW = 12  # so few whole numbers lose nothing as categories
 
@@ -25,8 +28,23 @@ def words(name: str) -> list[str]:
 
 
 def named_as_id(name: str) -> bool:
-    last = words(name)[-1:] or [""]
-    return last[0] in ID_WORDS | _THINGS or last[0].removesuffix("id") in _THINGS or words(name)[:1] == ["id"]
+    return _says_id(name) or not (THINGS | _CLASS_WORDS).isdisjoint(words(name)[-1:])
+
+
+def _says_id(name: str) -> bool:
+    last = (words(name) or [""])[-1]
+    return last in ID_WORDS or (last.endswith("id") and last[:-2] in THINGS) or words(name)[:1] == ["id"]
+
+
+def _named_as_quantity(name: str) -> bool:
+    """A final `num` says nothing: `click_num` counts, and `account_num` names."""
+    named = words(name)
+    return not _QUANTITIES.isdisjoint(named[:-1] if named[-1:] == ["num"] else named)
+
+
+def has_dotted_ids(name: str) -> bool:
+    """Whether 1.10 in a column of this name is an id or a version, as in `app_version` but not in `ctr_by_ad_id`."""
+    return _says_id(name) and not _named_as_quantity(name) and _RATES.isdisjoint(words(name))
 
 
 def is_number(name: str, text: pl.Series, decimal: str) -> tuple[bool, str]:
@@ -40,14 +58,16 @@ def is_number(name: str, text: pl.Series, decimal: str) -> tuple[bool, str]:
     read = read[np.isfinite(read)]
     if not read.size or read.size < 0.9 * filled.len():
         return False, ""
-    counted = bool(_QUANTITIES.intersection(words(name)))
-    if named_as_id(name) and not (counted and words(name)[-1] not in ID_WORDS):
+    counted, fractions = _named_as_quantity(name), (read != np.floor(read)).any()
+    if fractions and has_dotted_ids(name) and np.abs(read).max() > 1:
+        return False, "named like an id"
+    if not fractions and named_as_id(name) and not (counted and words(name)[-1] not in ID_WORDS | _CLASS_WORDS):
         return False, "named like an id"
     if counted:
         return True, ""
     if filled.str.contains(r"^(0\d|[-+]?\d{16,}$|[0-9]+e[0-9]+$)").any():
         return False, "digits that spell an id"
-    if (read != np.floor(read)).any():
+    if fractions or filled.str.contains(r"\d[.,]\d{3}").any():  # nobody writes an id with thousands marks
         return True, ""
     distinct, counts = np.unique(read, return_counts=True)
     if distinct.size <= FEW:
@@ -68,8 +88,30 @@ def _spread_like_a_quantity(distinct: np.ndarray, counts: np.ndarray) -> bool:
     return bool(distinct[0] <= FEW * 2 and np.mean(np.diff(heights) ** 2) < 0.6 * heights.var())
 
 
+def id_list_separator(name: str, text: pl.Series) -> str | None:
+    """The separator, if digits that could pass for numbers, such as 101,125 or 3,17, look more like lists of ids.
+
+    A list's first and later items are alike. The digits after a number's mark are not like those before it, and
+    some start with 0.
+    """
+    cells = text.filter(~numerals.is_missing(text)).unique()
+    for mark in () if _named_as_quantity(name) else ", ":
+        if not cells.str.contains(rf"^(0|[1-9]\d*)({mark}(0|[1-9]\d*))*$").all():
+            continue
+        lists = cells.str.split(mark)
+        first, later = set(lists.list.first()), set(lists.list.slice(1).explode(empty_as_null=True).drop_nulls())
+        widths = set(map(len, later))
+        if len(later) < 3 or (widths == {1} and "0" in first | later):  # tenths, from 0,0 to 9,9
+            continue
+        not_thousands = min(widths) > 3 or (widths == {3} and len(later) > 40)  # of so many, one would start with 0
+        long_ids = not_thousands and widths == set(map(len, first))
+        if long_ids or len(first & later) > max(len(first), len(later)) / 2:
+            return mark
+    return None
+
+
 def list_separator(text: pl.Series, declared: bool) -> str | None:
-    """The separator, if the text is of lists: items that recur in different company."""
+    """The separator, if the text is of lists: items that recur in different company, or that are all ids."""
     distinct = text.drop_nulls().unique()
     if distinct.is_empty():
         return "|" if declared else None
@@ -80,8 +122,11 @@ def list_separator(text: pl.Series, declared: bool) -> str | None:
     if bracketed and present:
         return "," if "," in present else present[0]
     for mark in present:
-        items = split_list(distinct, mark).explode().str.strip_chars().n_unique()
-        if declared or mark == "|" or items < distinct.len() * (0.25 if mark == " " else 0.9):
+        lists = split_list(distinct, mark)
+        items, lengths = lists.explode().str.strip_chars(), lists.list.len().unique()
+        recur = items.n_unique() < distinct.len() * (0.25 if mark == " " else 0.9)
+        all_ids = items.str.contains(r"^([\w-]*\d[\w-]*)?$").all() and lengths.to_list() != [2]
+        if declared or mark == "|" or recur or all_ids:
             return mark
     return (
         next((mark for mark in _LIST_SEPARATORS if distinct.str.contains(mark, literal=True).any()), "|")

@@ -104,8 +104,14 @@ def _parse_by_row(block: bytes, file: str, first: int, separator: str, layout: L
     width, rows, places, done = len(layout.columns), [], [], 0
     try:
         for cells in reader:
+            if reader.line_num > done + 1 and _are_whole_rows(lines[done : reader.line_num], separator, width):
+                raise InputError(
+                    f"{file}, line {first + done}: a quote opens here and closes on line "
+                    f"{first + reader.line_num - 1}, which would make one row of lines that each look like a row. "
+                    "Remove the stray quotes, or save the table as Parquet."
+                )
             if len(cells) == width > 1 or "".join(cells).strip():
-                if len(cells) < width or "".join(cells[width:]).strip():
+                if not _fill_a_row(cells, width):
                     raise InputError(f"{file}, line {first + done}: expected {width} columns, found {len(cells)}.")
                 rows.append(cells[:width])
                 places.append(first + done)
@@ -116,3 +122,13 @@ def _parse_by_row(block: bytes, file: str, first: int, separator: str, layout: L
     frame = pl.DataFrame(rows, dict.fromkeys(layout.columns, pl.String), orient="row")
     chunk = Chunk(frame.with_columns(pl.all().replace("", None)), file, np.array(places, np.int64))
     return chunk, first + done, "".join(lines[done:]).encode()
+
+
+def _fill_a_row(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and not "".join(cells[width:]).strip()
+
+
+def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether nearly all the lines would be rows if their quotes were plain text."""
+    whole = [_fill_a_row(line.split(separator), width) for line in lines if line.strip()]
+    return sum(whole) >= 0.9 * len(whole)

@@ -25,16 +25,16 @@ def parse(column: pl.Series, decimal: str) -> pl.Series:
     return read.fill_null(digits.cast(pl.Float64, strict=False) / (1 + 99 * column.str.ends_with("%").cast(pl.Int64)))
 
 
-def decimal_mark(columns: list[pl.Series]) -> tuple[str | None, str | None]:
-    """The mark that these text columns prove, if any, and a column that reads as different numbers under each."""
-    votes, doubtful = {".": 0, ",": 0}, None
+def decimal_marks(columns: list[pl.Series]) -> tuple[dict[str, str], str | None]:
+    """Each mark that these text columns prove, with a column that does; and one that either mark would fit."""
+    proofs, doubtful = dict[str, str](), None
     for column in columns:
         marked = column.filter(column.str.contains(r"\d[.,]\d")).unique(maintain_order=True).head(1_000)
         if marked.is_empty():
             continue
-        fits = [mark for mark in votes if parse(marked, mark).count() >= 0.9 * marked.len()]
+        fits = [mark for mark in ".," if parse(marked, mark).count() >= 0.9 * marked.len()]
         if len(fits) == 1:
-            votes[fits[0]] += 1
+            proofs.setdefault(fits[0], column.name)
         elif fits and column.str.contains(r",|^\d{2,3}$").any():  # 1,234 anywhere, or 1.234 beside 987
             doubtful = doubtful or column.name
-    return ("." if votes["."] else "," if votes[","] else None), doubtful
+    return proofs, doubtful

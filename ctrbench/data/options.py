@@ -20,7 +20,7 @@ class PrepareOptions:
     seed: int = option("Seed of the sample and the split.", 0)
     label: str | None = option("The column that says whether a row was clicked.")
     time: str | None = option("The column that says when a row happened.")
-    group: str | None = option("The column that names a row's user.")
+    group: str | None = option("The column that names a row's user, or none (default: one named like user_id).")
     weight: str | None = option("The column of row weights, for logs with down-sampled negatives.")
     score: str | None = option("A column of production probabilities, to compare models with.")
     valid: Path | None = option("Your own validation rows. Needs --test.")

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from ctrbench.data import splitting
+from ctrbench.data.chunk import plain_name
 from ctrbench.data.columns import COLUMNS, Column
-from ctrbench.data.encoding import ENCODING_FILE
+from ctrbench.data.encoding import ENCODING_FILE, Encoding
 from ctrbench.data.partition import Partition, Selection, partition
 from ctrbench.data.roles import Roles
 from ctrbench.data.screening import Outcome, screen
@@ -46,10 +47,12 @@ def build(job: Job, name: str, folder: Path, scratch: Path, progress: Progress) 
         raise InputError(f"{job.title} has no column to learn from.{listed} --categories or --numbers keeps a column.")
     columns = [column for column, outcome in zip(columns, outcomes, strict=True) if outcome.kept]
     content = _write_splits(roles, columns, splits, folder, progress)
+    encoding = replace(job.encoding, fields=tuple(each.rule for each in fitted))
+    reading = [_reading(encoding)] if job.source == "table" else []  # a built-in data set is read in one way only
     schema = Schema(
         name=name,
         source=job.source,
-        fingerprint=digest([content, encodings, job.min_count]),
+        fingerprint=digest([content, encodings, job.min_count, *reading]),
         fields=tuple(each.field for each in fitted),
         rows=splits.rows,
         positives=splits.positives,
@@ -58,9 +61,20 @@ def build(job: Job, name: str, folder: Path, scratch: Path, progress: Progress) 
         notes=(*job.notes, *splits.notes),
         planted=job.planted,
     )
-    write_json(folder / ENCODING_FILE, replace(job.encoding, fields=tuple(each.rule for each in fitted)), DATA_FORMAT)
+    write_json(folder / ENCODING_FILE, encoding, DATA_FORMAT)
     write_json(folder / SCHEMA_FILE, schema, DATA_FORMAT)
     return schema, outcomes
+
+
+def _reading(encoding: Encoding) -> list[object]:
+    """What a run needs to read raw rows, and could get wrong unnoticed if it came from another spelling of the rows."""
+    return [
+        encoding.layout and encoding.layout.columns,
+        encoding.sparse and asdict(encoding.sparse),
+        encoding.decimal,
+        [rule.time_format for rule in encoding.fields],
+        [name and plain_name(name) for name in (encoding.label, encoding.weight)],
+    ]
 
 
 def _take_in(job: Job, roles: Roles, columns: list[Column], pool: ThreadPoolExecutor, progress: Progress) -> Partition:

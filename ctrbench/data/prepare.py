@@ -14,6 +14,7 @@ from ctrbench.data.pipeline import build
 from ctrbench.data.screening import Outcome
 from ctrbench.data.source import Job
 from ctrbench.data.store import drafting
+from ctrbench.data.users import NO_GROUP
 from ctrbench.specs.errors import check_name
 from ctrbench.specs.progress import Progress
 from ctrbench.specs.schema import Dataset
@@ -61,6 +62,8 @@ def prepare(what: str | Path | pl.DataFrame, root: Path, options: PrepareOptions
 def _report(job: Job, outcomes: list[Outcome]) -> tuple[ColumnReport, ...]:
     roles = {role: getattr(job.encoding, role) for role in ("label", "time", "group", "weight", "score")}
     notes = {"time": f"format {job.encoding.time_format}"}
+    if job.source == "table" and not job.options.group:
+        notes["group"] = f"intervals allow for a user's rows being alike; see --group {NO_GROUP}"
     reports = [ColumnReport(name, role, None, None, notes.get(role, "")) for role, name in roles.items() if name]
     for outcome in outcomes:
         fitted, rule = outcome.fitted, outcome.fitted.rule

@@ -9,6 +9,7 @@ from ctrbench.data.chunk import Chunk
 from ctrbench.data.encoding import Encoding
 from ctrbench.data.interner import Interner
 from ctrbench.data.spool import Spool
+from ctrbench.data.users import names_nobody
 from ctrbench.data.writer import Encoded
 
 EXTRAS = ("weight", "group", "score", "truth")
@@ -49,14 +50,14 @@ class Roles:
     def number_groups(self, kept: np.ndarray, bounds: np.ndarray) -> None:
         """Number the kept rows' groups in the order of their text. A row without a group is a group of its own."""
         codes = self.whole("group")
-        present = np.zeros(self._groups.size, bool)
-        present[codes[kept]] = True
-        order = self._groups.values().arg_sort().to_numpy() + 1
+        names, rows = self._groups.values(), np.bincount(codes[kept], minlength=self._groups.size)
+        present = np.concatenate([[False], (rows[1:] > 0) & ~names_nobody(names, rows[1:])])
+        order = names.arg_sort().to_numpy() + 1
         order = order[present[order]]
         numbers = np.zeros(self._groups.size, np.int32)
         numbers[order] = np.arange(order.size)
         groups = numbers[codes]
-        alone = np.flatnonzero(kept & (codes == 0))
+        alone = np.flatnonzero(kept & ~present[codes])
         groups[alone] = order.size + np.arange(alone.size)
         self._spools["group"] = Spool(self._scratch / "numbered groups")
         for piece in np.split(groups, bounds):

@@ -111,6 +111,7 @@ def _typed(frames: Iterator[pl.DataFrame], file: str) -> Iterator[Chunk]:
     row = 1
     for frame in frames:
         delimited.check_columns(frame.columns, file)
-        as_text = frame.with_columns(pl.selectors.categorical().cast(pl.String), pl.selectors.enum().cast(pl.String))
-        yield Chunk.at(delimited.strip_cells(as_text), file, row, "row")
+        categorical = frame.select(pl.selectors.categorical() | pl.selectors.enum()).columns
+        as_text = delimited.strip_cells(frame.cast(dict.fromkeys(categorical, pl.String)))
+        yield replace(Chunk.at(as_text, file, row, "row"), categorical=frozenset(categorical))
         row += frame.height

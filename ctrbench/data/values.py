@@ -30,6 +30,11 @@ def text(chunk: Chunk, name: str) -> pl.Series:
     return column.cast(pl.String)
 
 
+def written(chunk: Chunk, name: str) -> pl.Series:
+    """A column as text in which to look for numbers and times, so floats of any size stay as they are."""
+    return times.as_text(chunk.frame[name]) if is_scalar(chunk.frame[name]) else text(chunk, name)
+
+
 def labels(chunk: Chunk, name: str) -> np.ndarray:
     column = text(chunk, name)
     seen = column.unique(maintain_order=True).drop_nulls()
@@ -48,11 +53,11 @@ def numbers(chunk: Chunk, name: str, decimal: str) -> np.ndarray:
     """A column as float64, with NaN for missing."""
     column = chunk.frame[name]
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        written = text(chunk, name)
-        column = numerals.parse(written, decimal)
-        if column.null_count() > written.null_count():
+        cells = text(chunk, name)
+        column = numerals.parse(cells, decimal)
+        if column.null_count() > cells.null_count():
             cause = f"That is not a number with the decimal mark {decimal!r}. See --decimal, --categories and --ignore."
-            chunk.refuse(name, column.is_null() & ~numerals.is_missing(written), cause)
+            chunk.refuse(name, column.is_null() & ~numerals.is_missing(cells), cause)
     read = column.cast(pl.Float64).to_numpy()
     if (infinite := np.isinf(read)).any():
         chunk.refuse(name, pl.Series(infinite), "A number must be finite, or empty where it is unknown.")
@@ -74,7 +79,7 @@ def items(chunk: Chunk, rule: FieldRule) -> tuple[pl.Series, np.ndarray]:
     """All rows' items, one after another, and each row's count. An empty list counts as one null item."""
     column = chunk.frame[rule.column]
     if isinstance(column.dtype, pl.List | pl.Array):
-        lists = column.cast(pl.List(pl.String))
+        lists = column.cast(pl.List(pl.String)).list.eval(pl.element().str.normalize("NFC"))
     else:
         lists = split_list(text(chunk, rule.column), rule.separator or ",")
     item = pl.element().str.strip_chars()
@@ -95,10 +100,13 @@ def split_list(column: pl.Series, separator: str) -> pl.Series:
 
 def moments(chunk: Chunk, name: str, time_format: str) -> pl.DataFrame:
     """A column's times: see `times.parse`."""
-    written = times.as_text(chunk.frame[name])
-    read = times.parse(written, time_format)
+    cells = written(chunk, name)
+    read = times.parse(cells, time_format)
     cause = f"That is not a time in the format {time_format!r}. See --time-format, --categories and --ignore."
-    chunk.refuse(name, read["local"].is_null() & ~numerals.is_missing(written), cause)
+    chunk.refuse(name, read["local"].is_null() & ~numerals.is_missing(cells), cause)
+    if time_format in times.UNITS:
+        cause = f"As {time_format} that is in 1970, so it seems to be in another unit. Write all times in one unit."
+        chunk.refuse(name, times.in_a_larger_unit(read["local"], time_format), cause)
     return read
 
 

@@ -42,6 +42,11 @@ class Result:
     def all_rows(self):
         return pl.concat(self.split(name).with_columns(split=pl.lit(name)) for name in SPLITS)
 
+    def content(self):
+        """The encoded rows and the values that their ids stand for."""
+        vocabulary = pl.read_parquet(self.prepared.dataset.folder / "vocabulary.parquet")
+        return self.all_rows().to_dict(as_series=False), vocabulary.rows()
+
     def vocabulary(self, field):
         rows = pl.read_parquet(self.prepared.dataset.folder / "vocabulary.parquet").filter(field=field)
         return dict(zip(rows["value"], rows["id"], strict=True))

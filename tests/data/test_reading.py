@@ -52,6 +52,14 @@ SAVED = {
     "month first": dated("%-m/%-d/%y %-I:%M %p"),
     "month names": dated("%a, %d %b %Y %H:%M:%S GMT"),
     "zone": dated("%Y-%m-%dT%H:%M:%S+05:30"),
+    "Apache": dated("[%d/%b/%Y:%H:%M:%S +0000]"),
+    "basic ISO": dated("%Y%m%dT%H%M%SZ"),
+    "ctime": dated("%a %b %e %H:%M:%S %Y"),
+    "date(1)": dated("%a %b %e %H:%M:%S EST %Y"),
+    "zone name": dated("%Y-%m-%d %H:%M:%S EST"),
+    "Go": dated("%Y-%m-%d %H:%M:%S +0000 UTC"),
+    "JavaScript": dated("%a %b %d %Y %H:%M:%S GMT+0100 (Central European Time)"),
+    "day first, short year": dated("%d/%m/%y %H:%M"),
     "digits": dated("%Y%m%d%H%M%S"),
     "unix": lambda log: log.with_columns(pl.col("timestamp").dt.epoch("ms")).write_csv(),
     "excel": lambda log: log.with_columns(pl.col("timestamp").dt.epoch("s") / 86_400 + 25_569).write_csv(),
@@ -60,8 +68,8 @@ SAVED = {
 
 @pytest.mark.parametrize("saved", SAVED)
 def test_saved_forms_equal_the_data_frame(run, write, log, saved):
-    expected = run(log).schema.fingerprint
-    assert run(write("log.csv", SAVED[saved](log)), label="clicked").schema.fingerprint == expected
+    expected = run(log).content()
+    assert run(write("log.csv", SAVED[saved](log)), label="clicked").content() == expected
 
 
 def test_containers_equal_the_data_frame(run, write, tmp_path, log):
@@ -75,7 +83,26 @@ def test_containers_equal_the_data_frame(run, write, tmp_path, log):
     for path in (tmp_path / "log.parquet", packed, tmp_path / "parts", tmp_path / "parts/part-*.csv"):
         assert run(path).schema.fingerprint == expected, path
     bare = write("bare.tsv", log.write_csv(separator="\t", include_header=False))
-    assert run(bare, columns=tuple(log.columns)).schema.fingerprint == expected
+    assert run(bare, columns=tuple(log.columns)).content() == run(log).content()
+
+
+def test_the_fingerprint_tells_apart_ways_of_reading_the_same_rows(run, write, log):
+    prints = [
+        run(write("bare.csv", log.select(names).write_csv(include_header=False)), columns=tuple(names))
+        for names in (log.columns, [log.columns[-1], *log.columns[:-1]])
+    ]
+    forms = ("tabs", "semicolons and decimal commas", "day first", "month first", "unix")
+    prints += [run(write("log.csv", SAVED[form](log))) for form in forms]
+    assert len({result.schema.fingerprint for result in prints}) == len(prints)
+
+
+@pytest.mark.parametrize("block", [1000, 1 << 20])
+def test_stray_quotes_do_not_swallow_rows(run, write, monkeypatch, block):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block)
+    titles = {100: '"Best deal', 300: 'TV 55"'}
+    text = "site\ttitle\tclicked\n" + "".join(f"a\t{titles.get(n, 'plain')}\t{n % 2}\n" for n in range(400))
+    with pytest.raises(InputError, match=r"log.tsv, line 102: a quote opens here and closes on line 302"):
+        run(write("log.tsv", text))
 
 
 def test_lists_read_alike_in_any_spelling(run, log):
@@ -130,6 +157,11 @@ REFUSED = {
     "holds no rows": lambda log: log.clear().write_csv(),
     "damaged or cut short": lambda log: b"PAR1 and no more",
     "day or the month may come first": lambda log: log[:150].write_csv(datetime_format="%d/%m/%Y %H:%M"),
+    "the year may come first.*--time-format yy-mm-dd": dated("%y/%m/%d %H:%M"),
+    "line 2: 'timestamp' is .*--time timestamp.*--time-format.*--split random": dated("%Y-%j %Hh%M"),
+    "'price' seems to have a decimal comma, and 'os' a decimal point": lambda log: log.with_columns(
+        os=pl.lit("10.1")
+    ).write_csv(separator=";", decimal_comma=True),
     "'1,.*may set off thousands or decimals": priced(lambda price: f"{price % 900 + 1000:,.0f}"),
     r"'\d\.\d+'.*may set off thousands or decimals": priced(lambda price: f"{price:_.0f}".replace("_", ".")),
 }
@@ -145,7 +177,14 @@ def test_refusals_name_the_file_and_the_cause(run, write, root, log, message):
 def test_options_settle_what_is_ambiguous(run, write, log):
     log = log[:150].with_columns(pl.col("price").round() + 1000)
     text = priced(lambda price: f"{price:,.0f}", datetime_format="%d/%m/%Y %H:%M")(log)
-    assert run(write("log.csv", text), decimal=".", time_format="dmy").schema.fingerprint == run(log).schema.fingerprint
+    assert run(write("log.csv", text), decimal=".", time_format="dmy").content() == run(log).content()
+
+
+def test_options_settle_a_year_first_and_two_decimal_marks(run, write, log):
+    log = log.with_columns(os=pl.Series(["10.1", "9.3"] * 200))
+    text = log.write_csv(separator=";", decimal_comma=True, datetime_format="%y/%m/%d %H:%M")
+    expected = run(log, categories=("os",)).content()
+    assert run(write("log.csv", text), decimal=",", time_format="yy-mm-dd").content() == expected
 
 
 def test_libfm_positions_become_fields(run, write):

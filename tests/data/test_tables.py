@@ -26,6 +26,8 @@ def test_kinds_are_inferred(run):
             "app_version": rng.choice(["1.1", "1.10", "2.0"], rows),
             "build": rng.choice(["1.2.10", "1.3.11", "2.1.12"], rows),
             "place": rng.choice(["Paris, France", "New York", "Rome, Italy"], rows),
+            "account_num": rng.choice(rng.integers(10**9, 10**10, 300), rows),
+            "placement": pl.Series((rng.zipf(1.3, rows) % 2000).astype(str), dtype=pl.Categorical),
             "flag": rng.random(rows) < 0.5,
         },
         "number": {
@@ -33,6 +35,13 @@ def test_kinds_are_inferred(run):
             "b": rng.lognormal(2, 1, rows).astype(int),
             "c": rng.lognormal(10, 1, rows).astype(int),
             "d": rng.integers(-50, 50, rows),
+            "ctr_user": rng.random(rows),
+            "hist_ctr_ad": rng.random(rows).round(3),
+            "cpc_by_ad_id": rng.random(rows) * 5,
+            "price_index": (rng.random(rows) * 200).astype(str),
+            "click_num": rng.geometric(0.1, rows),
+            "reach": [f"{n:,}.0" for n in rng.integers(10**5, 10**9, rows)],
+            "audience": [f"{n:,}" for n in rng.integers(10**5, 10**9, rows)],
             "page_views": rng.integers(0, 5, rows),
             "share": np.char.mod("%.1f%%", rng.random(rows) * 100),
         },
@@ -50,6 +59,28 @@ def test_kinds_are_inferred(run):
     assert result.kinds == {name: kind for kind, group in columns.items() for name in group}
     assert (len(result.vocabulary("long")), len(result.vocabulary("app_version"))) == (9, 3)
     assert not result.messages
+
+
+@pytest.mark.parametrize(
+    ("mark", "low", "high"), [(",", 100, 140), (" ", 100, 140), (",", 100, 1000), (",", 1000, 90_000)]
+)
+def test_lists_of_ids_are_not_numbers(run, log, mark, low, high):
+    rng = np.random.default_rng(0)
+    bags = [rng.integers(low, high, 1 + row % 4).astype(str) for row in range(400)]
+    result = run(log.with_columns(seen=pl.Series(map(mark.join, bags))))
+    ids = result.vocabulary("seen")
+    assert result.split("train")["id:seen"].to_list() == [[ids[item] for item in bag] for bag in bags[:320]]
+
+
+def test_pairs_of_ids_need_a_flag_and_decimal_commas_do_not(run, log):
+    rng = np.random.default_rng(0)
+    pairs = log.with_columns(x=pl.Series(",".join(map(str, rng.integers(1, 40, 1 + n % 2))) for n in range(400)))
+    with pytest.raises(InputError, match=r"row 2: 'x' is .*--lists or --numbers"):
+        run(pairs)
+    assert len(run(pairs, lists=("x",)).vocabulary("x")) == 39
+    for high, digits in ((10, 1), (100, 2)):
+        x = pl.Series(f"{x:.{digits}f}".replace(".", ",") for x in rng.random(400) * high)
+        assert run(log.with_columns(x=x)).kinds["x"] == "number"
 
 
 def test_report_counts_the_training_split(run, log):
@@ -79,10 +110,34 @@ def test_a_time_column_splits_by_time_and_gives_hour_and_weekday(run, log):
     assert rows["id:timestamp_weekday"].to_list() == [weekdays[str(time.isoweekday())] for time in log["timestamp"]]
 
 
-def test_zones_order_rows_by_the_instant(run, log):
-    zones = [
-        (time + timedelta(hours=9 * (n % 2))).isoformat() + ("Z", "+09:00")[n % 2] for n, time in enumerate(log[:, 0])
-    ]
+UNIX = pl.col("timestamp").dt.epoch("s")
+EARLIER = pl.col("timestamp").reverse().dt.date()
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "split"),
+    [
+        ({"eventtime": UNIX}, {}, "by eventtime"),
+        ({"unixtime": UNIX}, {}, "by unixtime"),
+        ({"imp_time": "timestamp", "created_at": EARLIER}, {}, "by imp_time"),
+        ({"ts": "timestamp", "date": EARLIER}, {}, "by ts"),
+        ({"created_at": "timestamp", "account_created": EARLIER}, {}, "by created_at"),
+        ({"date": "timestamp", "request_time": pl.int_range(400) / 7}, {}, "by date"),
+        ({"ts": "timestamp"}, {"ignore": ("ts",)}, "by ts"),
+        ({"ts": UNIX}, {"numbers": ("ts",)}, "by ts"),
+        ({"ts": pl.int_range(400) * 60}, {"time_format": "unix-s"}, "by ts"),
+        ({"account_created": EARLIER}, {}, "80/10/10 at random"),
+        ({"hour": pl.col("timestamp").dt.hour(), "watch_time": pl.int_range(400) + 40_000}, {}, "80/10/10 at random"),
+        ({"ts": pl.lit("week 9 of 2024")}, {"split": "random"}, "80/10/10 at random"),
+    ],
+)
+def test_the_rows_own_time_decides_the_split(run, log, columns, options, split):
+    assert run(log.with_columns(**columns).drop("timestamp"), **options).schema.notes[-1].startswith(f"Split {split}")
+
+
+@pytest.mark.parametrize("zone", ["+09:00", " JST", " +0900 JST"])
+def test_zones_order_rows_by_the_instant(run, log, zone):
+    zones = [(time + timedelta(hours=9 * (n % 2))).isoformat() + ("Z", zone)[n % 2] for n, time in enumerate(log[:, 0])]
     result = run(log.with_columns(timestamp=pl.Series(zones), w=pl.int_range(400)), weight="w")
     assert result.all_rows()["weight"].to_list() == list(range(400))
 
@@ -102,6 +157,23 @@ def test_group_split_keeps_users_apart(run, log):
     assert "user_id" not in [field.name for field in result.schema.fields]
 
 
+def test_a_column_of_users_is_the_group_and_stays_a_field(run, log):
+    for name in ("user_id", "user", "UserID", "uid", "customer_id"):
+        result = run(log.rename({"user_id": name}))
+        assert [column.kind for column in result.prepared.columns if column.name == name] == ["group", "category"]
+        assert result.all_rows()["group"].to_list() == log["user_id"].cast(int).to_list()
+    assert not run(log, group="none").schema.extras
+    assert not run(log.drop("user_id").rename({"country": "user"})).schema.extras
+
+
+@pytest.mark.parametrize("nobody", [None, "NULL", "-1", "unknown", "0"])
+def test_rows_without_a_user_are_no_group(run, log, nobody):
+    log = log.with_columns(
+        user_id=pl.when(pl.int_range(400) % 2 == 0).then("u" + pl.col("user_id")).otherwise(pl.lit(nobody))
+    )
+    assert run(log).all_rows()["group"].n_unique() == log["user_id"][::2].n_unique() + 200
+
+
 def test_group_codes_hold_across_chunks(run, write, tmp_path, log):
     log = log.with_columns(user_id=pl.col("user_id").replace("0003", None))
     for number, part in enumerate(log.iter_slices(90)):
@@ -116,7 +188,7 @@ def test_own_splits_weights_and_scores_are_kept(run, write, log):
     parts = {"train": log[100:], "valid": log[:60], "test": log[60:100]}
     train, valid, test = (write(f"{name}.csv", part.write_csv()) for name, part in parts.items())
     result = run(train, valid=valid, test=test, weight="w", score="live")
-    assert result.schema.extras == ("weight", "score")
+    assert result.schema.extras == ("weight", "group", "score")
     for name, part in parts.items():
         assert (
             result.split(name).select("label", "weight", "score").rows() == part.select("clicked", "w", "live").rows()
@@ -176,10 +248,16 @@ def test_names_stay_text(run, log):
         ({"user_id": 1e18}, {}, "lost digits"),
         ({"^x$": 1}, {}, "Rename it"),
         ({"label": 1}, {}, "say with --label"),
-        ({"date": pl.col("timestamp").dt.date()}, {}, "several times: timestamp, date"),
+        ({"event_time": pl.col("timestamp")}, {}, "several times: timestamp, event_time"),
+        ({"timestamp": pl.when(pl.int_range(400) > 99).then("timestamp")}, {}, "needs every row's time"),
+        ({}, {"time_format": "%Q"}, "%Q is not a pattern"),
+        ({}, {"time_format": "%d/%m/%Y"}, "row 1: 'timestamp' .* not a time in the format '%d/%m/%Y'"),
+        ({}, {"time_format": "%d/%m/%Y", "split": "random"}, "fits no column"),
+        ({"timestamp": UNIX}, {"time_format": "unix-ms"}, "in another unit"),
+        ({"uid": pl.col("user_id")}, {}, "several columns of users: user_id, uid"),
         ({"timestamp": pl.date(2024, 3, 1 + pl.int_range(400) // 300)}, {}, "too few different times"),
         ({}, {"group": "userid"}, "Did you mean 'user_id'"),
-        ({}, {"split": "group"}, "needs a group column"),
+        ({}, {"split": "group", "group": "none"}, "needs a group column"),
         ({}, {"numbers": ("price",), "ignore": ("price",)}, "two different uses"),
         ({}, {"categories": ("clicked",)}, "two different uses"),
         ({}, {"ignore": ("timestamp", "user_id", "country", "price", "tags")}, "no column to learn from"),
