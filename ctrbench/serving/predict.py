@@ -59,7 +59,11 @@ def predict(
 
     frame = None
     if out:
-        write_scores(scored(), out)
+        if changed := write_scores(scored(), out):
+            progress.message(
+                f"{changed:,} ids in {out} got a leading ' so that a spreadsheet does not run them as formulas, and "
+                "will not join to their rows. An --out that ends in .parquet keeps ids as they are."
+            )
     else:
         frame = pl.concat(scored())
     if tally.skipped:

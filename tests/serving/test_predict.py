@@ -144,8 +144,30 @@ def test_values_written_differently_are_pointed_out(run):
 
 def test_ids_stay_text_in_a_spreadsheet(run, tmp_path):
     rows = TEST_ROWS[:4].with_columns(event=pl.Series(["=1+1", "-5", "@x", None]))
-    predict(run, rows, tmp_path / "out.csv", "event", SILENT)
+    heard = Heard()
+    predict(run, rows, tmp_path / "out.csv", "event", heard)
+    assert heard.messages[0].startswith("2 ids in")
+    assert ".parquet keeps ids" in heard.messages[0]
     assert pl.read_csv(tmp_path / "out.csv")["event"].to_list() == ["'=1+1", "-5", "'@x", None]
+
+
+def test_lists_are_refused_as_times_and_as_ids_in_text(run, tmp_path):
+    with pytest.raises(InputError, match=r"row 1: 'timestamp' is '\[1, 2\]'"):
+        scores(run, TEST_ROWS.with_columns(timestamp=[1, 2]))
+    with pytest.raises(InputError, match="--id event: a List"):
+        predict(run, TEST_ROWS.with_columns(event=[1]), tmp_path / "out.csv", "event", SILENT)
+    assert not list(tmp_path.iterdir())
+
+
+def test_unix_times_in_another_unit_are_refused(tmp_path):
+    log = LOG.with_columns(pl.col("timestamp").dt.epoch("ms"))
+    run, rows = train(tmp_path, log, PrepareOptions()), log[900:]
+    assert scores(run, rows) == pytest.approx(expit(run.logits()), abs=1e-6)
+    seconds = rows.with_columns(pl.col("timestamp") // 1000)
+    with pytest.raises(InputError, match=r"row 1: .*looks like unix-s, and the run was trained on unix-ms"):
+        scores(run, seconds)
+    with pytest.raises(InputError, match=r"row 101: .*in another unit"):
+        scores(run, pl.concat([rows, seconds]))
 
 
 def test_refusals_lose_nothing(run, tmp_path):
