@@ -81,6 +81,27 @@ def test_a_runs_own_encoding_and_strange_rows_match_predict(workspace, tmp_path)
     np.testing.assert_allclose(serve(tmp_path).score(rows), expected, rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("as_pandas_writes", [False, True])
+def test_booleans_whole_floats_padding_and_accents_match_predict(tmp_path, as_pandas_writes):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "clicked": rng.integers(2, size=400),
+            "new": rng.random(400) < 0.5,
+            "ad_id": rng.integers(5, size=400).astype(float),
+            "city": rng.choice([" Paris ", "Ma\u0301laga", "  "], 400),
+            "tags": rng.choice(["cafe\u0301", " tea", "milk"], (400, 2)).tolist(),
+        }
+    )
+    log = frame.with_columns(pl.col("new", "ad_id").cast(pl.String).str.to_titlecase()) if as_pandas_writes else frame
+    workspace = Workspace(tmp_path / "data", tmp_path / "results")
+    ctrbench.prepare(log, workspace=workspace)
+    trained = ctrbench.train("lr", settings=Settings(**QUICK), workspace=workspace)
+    trained.export(tmp_path / "served")
+    served = serve(tmp_path / "served").score(frame.to_dicts())
+    np.testing.assert_allclose(served, trained.predict(log)["score"], rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("numbers", ["bucket", "scale"])
 def test_criteos_counts_are_served_without_torch(tmp_path, numbers):
     rng = np.random.default_rng(0)
