@@ -18,7 +18,7 @@ from ctrbench.training.runtime import tuned_process
 from ctrbench.training.trainer import new_engine
 from tests import literal
 
-WARM_SECONDS, TIMED_SECONDS = 5, 12
+WARM_SECONDS, TIMED_SECONDS = 4, 9
 
 
 class Sample:
