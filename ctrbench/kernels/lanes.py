@@ -152,6 +152,27 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return _LanesType(4)(a, b, c, d), emit
 
 
+@intrinsic
+def transpose_block(_: Any, out: Any, a: Any, i: Any, j: Any) -> Any:
+    """`out[j : j + 8, i : i + 8] = a[i : i + 8, j : j + 8].T`, in registers."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def pointers(kind: Any, array: Any, row: Any, column: Any) -> list[Any]:
+            rows = (cgutils.pack_array(builder, [builder.add(row, row.type(k)), column]) for k in range(REGISTER))
+            addresses = (_address(context, builder, kind, array, (types.intp,) * 2, index) for index in rows)
+            return [builder.bitcast(address, _FLOATS.as_pointer()) for address in addresses]
+
+        rows = [builder.load(at, align=4) for at in pointers(a, args[1], args[2], args[3])]
+        for bit in (1, 2, 4):  # swap this bit of the row's number with that of the lane's
+            low = [lane - bit + REGISTER if lane & bit else lane for lane in range(REGISTER)]
+            masks = _INTS(low), _INTS([lane + bit for lane in low])
+            rows = [builder.shuffle_vector(rows[k & ~bit], rows[k | bit], masks[k & bit > 0]) for k in range(REGISTER)]
+        for row, at in zip(rows, pointers(out, args[0], args[3], args[2]), strict=True):
+            builder.store(row, at, align=4)
+
+    return types.void(out, a, types.intp, types.intp), emit
+
+
 def _unary(build: Callable[[Any, Any], Any]) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return cgutils.pack_array(builder, [build(builder, x) for x in cgutils.unpack_tuple(builder, args[0])])

@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ctrbench.kernels.compiling import helper, inlined
-from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, totals, width
+from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, totals, transpose_block, width
 
 TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
 TILE_LANES = width(TILE)
@@ -83,6 +83,12 @@ def _add_totals(out: np.ndarray, i: int, j: int, stop: int, a: Lanes, b: Lanes, 
 @helper
 def transpose(out: np.ndarray, a: np.ndarray) -> None:
     """`out[j, i] = a[i, j]`, over the shape of `a`."""
-    for i in range(a.shape[0]):
-        for j in range(a.shape[1]):
-            out[j, i] = a[i, j]
+    rows, columns = a.shape
+    if min(rows, columns) < STRIP:
+        for i in range(rows):
+            for j in range(columns):
+                out[j, i] = a[i, j]
+        return
+    for i in range(0, rows, STRIP):
+        for j in range(0, columns, STRIP):
+            transpose_block(out, a, min(i, rows - STRIP), min(j, columns - STRIP))  # the last two may overlap
