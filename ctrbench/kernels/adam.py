@@ -12,7 +12,7 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.compiling import helper, inlined, kernel
-from ctrbench.kernels.lanes import Lanes, Width, absolute, load, sqrt, store, total, where_positive
+from ctrbench.kernels.lanes import Lanes, Width, absolute, fma, load, sqrt, store, total, where_positive
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 WEIGHT, MEAN, SQUARE = 0, 1, 2
@@ -30,8 +30,8 @@ def step_scalars(step: int, lr: float) -> tuple[float, float]:
 
 @inlined
 def _step(w: Lanes, m: Lanes, v: Lanes, gradient: Lanes, size: float, epsilon: float) -> tuple[Lanes, Lanes, Lanes]:
-    m = BETA1 * m + (1 - BETA1) * gradient
-    v = BETA2 * v + (1 - BETA2) * gradient * gradient
+    m = fma(BETA1, m, (1 - BETA1) * gradient)
+    v = fma(BETA2, v, (1 - BETA2) * gradient * gradient)
     return w - size * m / (sqrt(v) + epsilon), m, v
 
 

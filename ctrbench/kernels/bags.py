@@ -8,7 +8,7 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.compiling import helper, kernel
-from ctrbench.kernels.lanes import Width, full, load, store
+from ctrbench.kernels.lanes import Width, fma, full, load, store
 
 LINE = 16  # four-byte numbers in a cache line
 
@@ -32,7 +32,7 @@ def _sum_rows(
         for row in range(first, min(first + LINE, len(out))):
             vector = load(lanes, out, (row, target, 0)) if joins else full(lanes, 0.0)
             for slot in range(starts[field], starts[field + 1]):
-                vector += weights[row, slot] * load(lanes, rows, (places[slot, row], column))
+                vector = fma(weights[row, slot], load(lanes, rows, (places[slot, row], column)), vector)
             store(out, (row, target, 0), vector)
 
 
@@ -70,5 +70,5 @@ def backward(
                 for slot in range(starts[field], starts[field + 1]):
                     for row in range(first, min(first + LINE, len(upstream))):
                         at = (places[slot, row], column)
-                        share = weights[row, slot] * load(lanes, upstream, (row, targets[field], 0))
-                        store(gradient, at, load(lanes, gradient, at) + share)
+                        share = load(lanes, upstream, (row, targets[field], 0))
+                        store(gradient, at, fma(weights[row, slot], share, load(lanes, gradient, at)))

@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.compiling import helper, inlined, kernel
-from ctrbench.kernels.lanes import full, load, store
+from ctrbench.kernels.lanes import fma, full, load, store
 from ctrbench.kernels.matrices import TILE, TILE_LANES, multiply, transpose
 
 
@@ -79,6 +79,6 @@ def _backward_tile(
         own, gradient = load(TILE_LANES, x, (h, 0)), full(TILE_LANES, 0.0)
         for f in range(first, len(e)):
             dz = load(TILE_LANES, z, (f, 0))
-            gradient += dz * load(TILE_LANES, e, (f, 0))
-            store(de, (f, 0), load(TILE_LANES, de, (f, 0)) + dz * own)
+            gradient = fma(dz, load(TILE_LANES, e, (f, 0)), gradient)
+            store(de, (f, 0), fma(dz, own, load(TILE_LANES, de, (f, 0))))
         store(dx, (h, 0), gradient)

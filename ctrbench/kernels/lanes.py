@@ -174,16 +174,13 @@ def transpose_block(_: Any, out: Any, a: Any, i: Any, j: Any) -> Any:
 
 
 def _unary(build: Callable[[Any, Any], Any]) -> Any:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return cgutils.pack_array(builder, [build(builder, x) for x in cgutils.unpack_tuple(builder, args[0])])
-
-    return intrinsic(lambda _, x: (x(x), emit))
+    return intrinsic(lambda _, x: (x(x), partial(_emit, build)))
 
 
-def _emit_binary(build: Callable[[Any, Any, Any], Any], context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit(build: Callable[..., Any], context: Any, builder: Any, signature: Any, args: Any) -> Any:
     lanes = signature.return_type
-    a, b = (_registers(context, builder, *operand, lanes) for operand in zip(args, signature.args, strict=True))
-    return cgutils.pack_array(builder, [build(builder, x, y) for x, y in zip(a, b, strict=True)])
+    operands = (_registers(context, builder, *operand, lanes) for operand in zip(args, signature.args, strict=True))
+    return cgutils.pack_array(builder, [build(builder, *registers) for registers in zip(*operands, strict=True)])
 
 
 def _result(a: Any, b: Any) -> Any:
@@ -192,17 +189,22 @@ def _result(a: Any, b: Any) -> Any:
 
 
 def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
-    return intrinsic(lambda _, a, b: (_result(a, b)(a, b), partial(_emit_binary, build)))
+    return intrinsic(lambda _, a, b: (_result(a, b)(a, b), partial(_emit, build)))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` in one instruction. Left to LLVM, freshly compiled and cached code would fuse different products."""
+    return _result(a, b)(a, b, c), partial(
+        _emit, lambda builder, *operands: _call(builder, "llvm.fmuladd.v8f32", _FLOATS, *operands)
+    )
 
 
 def _define_operator(instruction: str, *operators: Any) -> None:
-    def build(builder: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, instruction)(a, b, flags=("contract",))
-
     for python_operator in operators:
         type_callable(python_operator)(lambda _: _result)
         for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-            lower_builtin(python_operator, *kinds)(partial(_emit_binary, build))
+            lower_builtin(python_operator, *kinds)(partial(_emit, getattr(ir.IRBuilder, instruction)))
 
 
 _define_operator("fadd", operator.add, operator.iadd)
@@ -225,5 +227,6 @@ def exp2(x: Lanes) -> Lanes:
     x = maximum(x, -88.0)
     shifted = x + _ROUNDER  # float32 now holds the nearest whole number, plus the exponent's bias, in its last bits
     r = x - (shifted - _ROUNDER)
-    series = 1.0 + r * (0.693146856 + r * (0.240222379 + r * (0.055508931 + r * (0.009671707 + r * 0.001321868))))
+    series = fma(r, 0.001321868, 0.009671707)
+    series = fma(r, fma(r, fma(r, fma(r, series, 0.055508931), 0.240222379), 0.693146856), 1.0)
     return series * _as_exponent(shifted)

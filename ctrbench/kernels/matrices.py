@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ctrbench.kernels.compiling import helper, inlined
-from ctrbench.kernels.lanes import Lanes, Width, full, load, store, total, totals, transpose_block, width
+from ctrbench.kernels.lanes import Lanes, Width, fma, full, load, store, total, totals, transpose_block, width
 
 TILE = 32  # columns at a time, where a matrix is wider than a kernel's lanes
 TILE_LANES = width(TILE)
@@ -24,8 +24,8 @@ def multiply(lanes: Width, out: np.ndarray, a: np.ndarray, b: np.ndarray, add: b
         y = load(lanes, out, (second, 0)) if add else full(lanes, 0.0)
         for k in range(inner):
             row = load(lanes, b, (k, 0))
-            x += a[first, k] * row
-            y += a[second, k] * row
+            x = fma(a[first, k], row, x)
+            y = fma(a[second, k], row, y)
         store(out, (first, 0), x)
         store(out, (second, 0), y)
 
@@ -61,8 +61,8 @@ def add_dots(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
                 x, y = load(STRIP_LANES, a, (i0, k)), load(STRIP_LANES, a, (i1, k))
                 b0, b1 = load(STRIP_LANES, b, (j0, k)), load(STRIP_LANES, b, (j1, k))
                 b2, b3 = load(STRIP_LANES, b, (j2, k)), load(STRIP_LANES, b, (j3, k))
-                x0, x1, x2, x3 = x0 + x * b0, x1 + x * b1, x2 + x * b2, x3 + x * b3
-                y0, y1, y2, y3 = y0 + y * b0, y1 + y * b1, y2 + y * b2, y3 + y * b3
+                x0, x1, x2, x3 = fma(x, b0, x0), fma(x, b1, x1), fma(x, b2, x2), fma(x, b3, x3)
+                y0, y1, y2, y3 = fma(y, b0, y0), fma(y, b1, y1), fma(y, b2, y2), fma(y, b3, y3)
             _add_totals(out, i0, j0, len(b), x0, x1, x2, x3)
             if i1 > i0:
                 _add_totals(out, i1, j0, len(b), y0, y1, y2, y3)

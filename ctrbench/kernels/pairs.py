@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.compiling import kernel
-from ctrbench.kernels.lanes import Width, full, load, store, total
+from ctrbench.kernels.lanes import Width, fma, full, load, store, total
 
 
 @kernel
@@ -13,7 +13,7 @@ def pooled(lanes: Width, e: np.ndarray, out: np.ndarray) -> None:
         earlier = products = full(lanes, 0.0)
         for field in range(e.shape[1]):
             vector = load(lanes, e, (row, field, 0))
-            products = products + earlier * vector
+            products = fma(earlier, vector, products)
             earlier = earlier + vector
         store(out, (row, 0), products)
 
@@ -50,7 +50,7 @@ def inner_backward(lanes: Width, e: np.ndarray, upstream: np.ndarray, out: np.nd
             vector, gradient = load(lanes, e, (row, i, 0)), load(lanes, out, (row, i, 0))
             for j in range(i + 1, fields):
                 share = upstream[row, pair]
-                gradient = gradient + share * load(lanes, e, (row, j, 0))
-                store(out, (row, j, 0), load(lanes, out, (row, j, 0)) + share * vector)
+                gradient = fma(share, load(lanes, e, (row, j, 0)), gradient)
+                store(out, (row, j, 0), fma(share, vector, load(lanes, out, (row, j, 0))))
                 pair += np.uint64(1)
             store(out, (row, i, 0), gradient)

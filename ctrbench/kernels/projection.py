@@ -9,7 +9,7 @@ import numpy as np
 from numba import prange
 
 from ctrbench.kernels.compiling import helper, kernel
-from ctrbench.kernels.lanes import full, load, store
+from ctrbench.kernels.lanes import fma, full, load, store
 from ctrbench.kernels.matrices import STRIP, STRIP_LANES, TILE, TILE_LANES, add_dots, multiply_wide
 
 BLOCK = 256  # distinct rows whose products stay in the cache together
@@ -43,7 +43,7 @@ def sum_products(
             tile, whole = min(start, out.shape[1] - TILE), full(TILE_LANES, 0.0)  # the last two may overlap
             for slot in range(len(places)):
                 product = load(TILE_LANES, products, (places[slot, row] - slot_shifts[slot], tile))
-                whole = whole + weights[row, slot] * product
+                whole = fma(weights[row, slot], product, whole)
             store(out, (row, tile), whole)
 
 
@@ -84,5 +84,5 @@ def _sum_by_place(
         for row in range(len(upstream)):
             place, share = places[slot, row] - start * len(upstream), weights[row, slot]
             for column in range(0, sums.shape[1] if share != 0 else 0, STRIP):
-                value = load(STRIP_LANES, sums, (place, column)) + share * load(STRIP_LANES, upstream, (row, column))
+                value = fma(share, load(STRIP_LANES, upstream, (row, column)), load(STRIP_LANES, sums, (place, column)))
                 store(sums, (place, column), value)
