@@ -19,6 +19,7 @@ from ctrbench.training.trainer import new_engine
 from tests import literal
 
 WARM_SECONDS, TIMED_SECONDS = 4, 9
+LEAST_WARM_STEPS, LEAST_TIMED_STEPS = 100, 60
 
 
 class Sample:
@@ -54,8 +55,8 @@ def ours(job: Job, window: Rows) -> tuple[float, int]:
             return seconds / sample.steps, sample.steps
 
         epoch(2)  # compiles
-        step, _ = epoch(WARM_SECONDS / epoch(20)[0])
-        step, steps = epoch(TIMED_SECONDS / step)
+        step, _ = epoch(max(WARM_SECONDS / epoch(10)[0], LEAST_WARM_STEPS))
+        step, steps = epoch(max(TIMED_SECONDS / step, LEAST_TIMED_STEPS))
     return 1000 * step, steps
 
 
