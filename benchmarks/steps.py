@@ -18,7 +18,7 @@ from ctrbench.training.runtime import tuned_process
 from ctrbench.training.trainer import new_engine
 from tests import literal
 
-WARM_SECONDS, TIMED_SECONDS = 4, 9
+WARM_SECONDS, TIMED_SECONDS = 3, 6
 LEAST_WARM_STEPS, LEAST_TIMED_STEPS = 100, 60
 
 
@@ -78,7 +78,7 @@ def literal_form(job: Job, window: Rows) -> float:
         torch.nn.functional.binary_cross_entropy_with_logits(logits, torch.tensor(batch.targets[:, 0])).backward()
         adam.step()
 
-    return _milliseconds(step, seconds=3)
+    return _milliseconds(step, seconds=2)
 
 
 def matmuls_alone(job: Job) -> float | None:

@@ -39,8 +39,8 @@ def compressed(layer, e):
 
 
 def crossing(layer, source, crossed):
-    q, b = (source @ layer.from_source.weight.T).relu().split(layer.size, dim=2)
-    k, v, *residual = (crossed @ layer.from_crossed.weight.T).relu().split(layer.size, dim=2)
+    q, b = layer.from_source(source).relu().split(layer.size, dim=2)
+    k, v, *residual = layer.from_crossed(crossed).relu().split(layer.size, dim=2)
     heads = []
     for q_h, k_h, v_h, b_h in zip(*(x.chunk(layer.heads, dim=2) for x in (q, k, v, b)), strict=True):
         weights = (q_h @ k_h.mT / math.sqrt(q_h.shape[2])).softmax(2)

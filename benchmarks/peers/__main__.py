@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-FIRST_STEPS, SECONDS = 2, 2.5
+FIRST_STEPS, SECONDS = 2, 1.5
 
 
 def milliseconds_per_step(peer, work: SimpleNamespace, rows: dict[str, np.ndarray], model: str) -> float:

@@ -5,6 +5,7 @@ vectors. The backward pass computes the forward pass again, which is quicker tha
 
 Per thread, `work` holds the matrices listed in `_parts`, twice (values, then gradients), and `attention` holds
 (heads + 1, fields, lanes). `norm` is the layer norm's (scale, shift); with no rows there is no residual and no norm.
+The last column of `ws` and of `wc` is the bias, and in `work` each input is followed by a row of ones.
 """
 
 import math
@@ -207,5 +208,5 @@ def backward(
             if len(norm):
                 _norm_backward(lanes, x[OUT * size :], dx[OUT * size :], inverse, norm, dnorm[thread])
             _backward_row(lanes, ws, wc, x, dx, attention[thread], dws[thread], dwc[thread])
-            transpose(dsource[row], dx[at_source:at_crossed, :fields])
-            transpose(dcrossed[row], dx[at_crossed:end, :fields])
+            transpose(dsource[row], dx[at_source : at_crossed - 1, :fields])
+            transpose(dcrossed[row], dx[at_crossed : end - 1, :fields])

@@ -23,14 +23,15 @@ class CrossingLayer(nn.Module):
     def __init__(self, embed: int, inputs: int, size: int, heads: int, residual: bool) -> None:
         super().__init__()
         self.size, self.heads = size, heads
-        self.from_source = nn.Linear(embed, 2 * size, bias=False)
-        self.from_crossed = nn.Linear(inputs, (2 + residual) * size, bias=False)
+        self.from_source = nn.Linear(embed, 2 * size)
+        self.from_crossed = nn.Linear(inputs, (2 + residual) * size)
         self.norm = nn.LayerNorm(size, eps=crossing.NORM_EPSILON) if residual else None
 
     def forward(self, source: Tensor, crossed: Tensor) -> Tensor:
         if is_fusable(source) and source.shape[1] <= MOST_FUSED_FIELDS:
             norm = torch.stack([self.norm.weight, self.norm.bias]) if self.norm else source.new_empty(0, self.size)
-            return _Fused.apply(source, crossed, self.from_source.weight, self.from_crossed.weight, norm, self.heads)
+            ws, wc = (torch.cat([p.weight, p.bias[:, None]], dim=1) for p in (self.from_source, self.from_crossed))
+            return _Fused.apply(source, crossed, ws, wc, norm, self.heads)
         q, b, k, v, *residual = self._projections(source, crossed)
         out = b * (self._attention(q, k) @ self._by_head(v)).transpose(1, 2).flatten(2)
         return self.norm((out + residual[0]).relu()) if self.norm else out
@@ -56,7 +57,8 @@ class _Fused(torch.autograd.Function):
     def forward(ctx: Any, source: Tensor, crossed: Tensor, ws: Tensor, wc: Tensor, norm: Tensor, heads: int) -> Tensor:
         (batch, fields, embed), size, threads = source.shape, len(ws) // 2, torch.get_num_threads()
         lanes = round_up(fields, STRIP)
-        work = source.new_zeros(threads, 2, crossing.INPUTS * size + embed + crossed.shape[2], lanes)
+        work = source.new_zeros(threads, 2, crossing.INPUTS * size + ws.shape[1] + wc.shape[1], lanes)
+        work[:, 0, [crossing.INPUTS * size + embed, -1]] = 1
         attention, out = source.new_empty(threads, heads + 1, fields, lanes), source.new_empty(batch, fields, size)
         ctx.lanes, ctx.scratch = width(lanes), (work, attention)
         ctx.save_for_backward(source, crossed, ws, wc, norm)
