@@ -1,7 +1,6 @@
 """Times the whole `ctrbench prepare criteo` command on generated rows, with its peak memory. Linux only.
 
 python benchmarks/prepare.py --peers PYTHON      beside FuxiCTR, which PYTHON must have, on 2M rows
-python benchmarks/prepare.py --scale             alone, on 4.6M and 46M rows (needs 25 GB of disk)
 
 Peak RSS counts a mapped file's pages once for each mapping, and FuxiCTR maps its input once for each column. So the
 ratio of memory is of private memory, which leaves files out and is sampled every 20 ms.
@@ -78,10 +77,8 @@ def show(tool: str, rows: int, cost: Cost) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    mode = parser.add_mutually_exclusive_group(required=True)
-    mode.add_argument("--peers", type=Path, metavar="PYTHON", help="a Python that has fuxictr and polars<2")
-    mode.add_argument("--scale", action="store_true", help="run ctrbench alone, at several sizes")
-    parser.add_argument("--rows", type=int, nargs="+", help="the sizes to run, in place of the mode's own")
+    parser.add_argument("--peers", type=Path, metavar="PYTHON", help="a Python that has fuxictr and polars<2")
+    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000], help="the sizes to run")
     parser.add_argument("--repeats", type=int, default=1, help="run each tool this often and keep its quickest run")
     parser.add_argument("--scratch", type=Path, help="a folder on a disk with room for the generated rows")
     arguments = parser.parse_args()
@@ -89,7 +86,7 @@ def main() -> None:
     print("| tool | rows | seconds | CPU seconds | rows a second | peak RSS, GB | private, GB |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     ratios = []
-    for size in arguments.rows or ([4_600_000, 46_000_000] if arguments.scale else [2_000_000]):
+    for size in arguments.rows:
         with TemporaryDirectory(dir=arguments.scratch) as scratch:
             rows = Path(scratch, "train.txt")
             measure(sys.executable, HERE / "generated.py", str(size), rows)
