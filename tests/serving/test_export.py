@@ -63,7 +63,7 @@ def serve(folder):
 
 @pytest.mark.parametrize("model", model_names())
 def test_onnxruntime_gives_the_stored_test_scores(workspace, tmp_path, model):
-    trained = ctrbench.train(model, settings=Settings(**QUICK), workspace=workspace)
+    trained = ctrbench.train(model, settings=Settings(**QUICK | {"epochs": 6}), workspace=workspace)
     trained.export(tmp_path)
     served, expected = serve(tmp_path), expit(trained.run.logits())
     assert expected.std() > 0.005
